@@ -1,0 +1,13 @@
+"""Describe photos in Chinese, and score any system's descriptions."""
+
+import os
+
+from zhcap.api import compare, evaluate, load, score, train
+from zhcap.errors import ZhcapError
+
+# Both libraries report usage to their makers unless this is set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+__version__ = "0.1.0"
+__all__ = ["ZhcapError", "compare", "evaluate", "load", "score", "train"]

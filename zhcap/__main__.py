@@ -1,0 +1,3 @@
+from zhcap.cli.app import main
+
+main()

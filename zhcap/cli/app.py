@@ -1,0 +1,61 @@
+"""The `zhcap` command. Commands import their work when they run, so that help is instant."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from zhcap import __version__
+from zhcap.cli import captioning, data, scoring, training
+from zhcap.errors import UsageError, ZhcapError
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    captioning.caption,
+    captioning.keywords,
+    training.train,
+    scoring.evaluate,
+    scoring.score,
+):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"zhcap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def start(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Describe photos in Chinese, train captioners, and score any system's captions."""
+    from zhcap.cli import display
+
+    display.install()
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal keeps its own encoding; files and pipes always get UTF-8.
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app(prog_name="zhcap")
+    except (ZhcapError, OSError) as error:
+        cause = (
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else error
+        )
+        print(f"zhcap: {cause}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

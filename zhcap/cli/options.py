@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Models = Annotated[
+    list[str] | None,
+    Option("--model", help="A model folder, a hub name or 'builtin'. Repeat it for an ensemble."),
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[str | None, Option(help="The encoder's: int8, or float32 (slower).")]
+Vocabulary = Annotated[Path | None, Option(help="A file of your own keywords, one on each line.")]
+Data = Annotated[Path | None, Option(help="A data set's folder or caption file.")]
+Images = Annotated[Path | None, Option(help="Where the photos are, if not beside the captions.")]
+ImageColumn = Annotated[str | None, Option(help="The column of photo names, by header or number.")]
+CaptionColumn = Annotated[str | None, Option(help="The column of captions, by header or number.")]
+TOKENIZER_HELP = "jieba, pkuseg, char, or none for text already split on spaces."
+Tokenizer = Annotated[str, Option(help=TOKENIZER_HELP)]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Output = Annotated[Path | None, Option("-o", "--output", help="Write the captions to this file.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+BeamSize = Annotated[int | None, Option(help="Default: the model's own.")]
+LengthPenalty = Annotated[float | None, Option(help="Rank by log probability / length^this.")]
+Ensemble = Annotated[
+    str | None, Option(help="average the members at each word (default), or keep the best caption.")
+]
+KeepPunctuation = Annotated[bool, Option("--keep-punctuation", help="Score punctuation too.")]
+Characters = Annotated[bool, Option("--characters", help="Also score by character.")]
+HumanCeiling = Annotated[
+    bool, Option("--human-ceiling", help="Score each reference against the rest.")
+]
+PerPhoto = Annotated[Path | None, Option(help="Write each photo's scores to this .jsonl or .csv.")]
+Scorer = Annotated[str, Option(help="zhcap, or official for pycocoevalcap.")]
+Frequencies = Annotated[
+    Path | None, Option(help="A caption file to take CIDEr's frequencies from.")
+]

@@ -1,0 +1,110 @@
+"""`zhcap score` and `zhcap evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import zhcap
+from zhcap.cli import options as shared
+
+
+def score(
+    captions: Annotated[
+        list[Path], Argument(help="A system's captions. Give several to compare them.")
+    ],
+    refs: Annotated[Path, Option(help="The reference captions.")],
+    tokenizer: shared.Tokenizer = "jieba",
+    keep_punctuation: shared.KeepPunctuation = False,
+    characters: shared.Characters = False,
+    human_ceiling: shared.HumanCeiling = False,
+    per_photo: shared.PerPhoto = None,
+    subset: Annotated[bool, Option("--subset", help="Score only the captioned photos.")] = False,
+    training: Annotated[
+        Path | None, Option(help="Training captions, to count copies of them.")
+    ] = None,
+    document_frequencies: shared.Frequencies = None,
+    scorer: shared.Scorer = "zhcap",
+    image_column: shared.ImageColumn = None,
+    caption_column: shared.CaptionColumn = None,
+    overwrite: shared.Overwrite = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Score any system's captions against references."""
+    options = _score_options(locals())
+    from zhcap.cli.tables import report
+    from zhcap.files import refuse_overwrite
+    from zhcap.scoring.scorer import score_systems
+
+    refuse_overwrite(per_photo, overwrite)
+    results = score_systems(captions, refs, options)
+    for result, path in zip(results, captions, strict=True):
+        result.system = str(path) if len(captions) > 1 else None
+    report(results, per_photo, as_json)
+    faults = (r.mismatches for r in results)
+    raise typer.Exit(any(m.missing or m.empty or m.duplicate or m.extra for m in faults))
+
+
+def evaluate(
+    testset: Annotated[str, Option(help="human, translated, val, or a caption file.")] = "human",
+    model: shared.Models = None,
+    data: shared.Data = None,
+    images: shared.Images = None,
+    tokenizer: shared.Tokenizer = "jieba",
+    keep_punctuation: shared.KeepPunctuation = False,
+    characters: shared.Characters = False,
+    human_ceiling: shared.HumanCeiling = False,
+    per_photo: shared.PerPhoto = None,
+    document_frequencies: shared.Frequencies = None,
+    scorer: shared.Scorer = "zhcap",
+    beam_size: shared.BeamSize = None,
+    length_penalty: shared.LengthPenalty = None,
+    ensemble: shared.Ensemble = None,
+    output: shared.Output = None,
+    output_format: Annotated[
+        str | None, Option("--format", help="For -o: jsonl, csv, coco or aic.")
+    ] = None,
+    overwrite: shared.Overwrite = False,
+    image_column: shared.ImageColumn = None,
+    caption_column: shared.CaptionColumn = None,
+    device: shared.Device = "auto",
+    precision: shared.Precision = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Caption a test set and score it."""
+    scoring = _score_options(locals())
+    from zhcap import writers
+    from zhcap.captioning.options import CaptionOptions
+    from zhcap.cli.tables import report
+    from zhcap.config import parse
+    from zhcap.evaluation import evaluate_model
+    from zhcap.files import refuse_overwrite
+    from zhcap.records import Caption
+
+    output_format = writers.choose_format(output_format, output, "jsonl")
+    for path in (output, per_photo):
+        refuse_overwrite(path, overwrite)
+    decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
+    options = parse(decoding, CaptionOptions)
+    captioner = zhcap.load(model, device=device, precision=precision)  # type: ignore[arg-type]
+    result, captions, examples = evaluate_model(captioner, testset, data, images, options, scoring)
+    if output:
+        bare = [Caption(each.image, each.caption) for each in captions]
+        with writers.output_file(output) as stream:
+            if output_format == "coco":
+                writers.write_coco(bare, stream, {e.name: e.photo_id for e in examples})
+            else:
+                writers.WRITERS[output_format](bare, stream)
+    report([result], per_photo, as_json)
+
+
+def _score_options(arguments: dict[str, Any]) -> Any:
+    from zhcap.datasets.entries import Columns
+    from zhcap.scoring.scorer import ScoreOptions
+
+    given = {key: arguments[key] for key in ScoreOptions.__dataclass_fields__ if key in arguments}
+    given["per_photo"] = bool(given["per_photo"])
+    return ScoreOptions(
+        **given, columns=Columns(arguments["image_column"], arguments["caption_column"])
+    )

@@ -1,0 +1,165 @@
+"""Training recipes: typed, strict, and read from YAML with overrides."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from zhcap.errors import UsageError, first_line
+from zhcap.files import StrPath, recipe_dir
+from zhcap.text.decoding import read_text
+
+Count = Annotated[int, Meta(ge=1)]
+Whole = Annotated[int, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e6)]
+S = TypeVar("S", bound=Struct)
+
+
+class Settings(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The base of every group of settings."""
+
+
+class Schedule(Settings):
+    epochs: Count = 6
+    batch_size: Count = 32  # Photos, each with all its captions.
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: Amount = 3e-3
+    momentum: Share = 0.9
+    weight_decay: Amount = 0.1
+    warmup: Share = 0.04  # Of all steps.
+    halve_every: Whole = 0  # Epochs; 0 lets the rate fall in a line to zero.
+    clip_norm: Amount = 1.0
+    patience: Count = 3  # Epochs with no better validation loss before stopping.
+    mixed_precision: bool = True  # bfloat16, where the processor has it.
+
+
+class KeywordSettings(Settings):
+    threshold: Whole = 40
+    head: Literal["linear", "conv"] = "linear"
+    encoder: str | None = None  # A network of its own, for the conv head.
+    finetune: bool = False
+    dropout: Share = 0.5
+    folds: Whole = 4  # For out-of-fold predictions; below 2, `noise` alone tempers them.
+    noise: Amount = 0.0  # On the logits that the decoder trains with.
+    train: Schedule = field(
+        default_factory=lambda: Schedule(
+            epochs=12, batch_size=128, learning_rate=1e-3, weight_decay=1
+        )
+    )
+
+
+class SearchSettings(Settings):
+    beam_size: Annotated[int, Meta(ge=1, le=100)] = 3
+    length_penalty: Annotated[float, Meta(ge=0, le=5)] = 0.0
+    max_length: Annotated[int, Meta(ge=0, le=200)] = 0  # 0 takes it from the training captions.
+
+
+class Recipe(Settings):
+    name: str = ""
+    arch: str = "cnic"
+    encoder: str = "inception"
+    precision: Literal["int8", "float32"] = "int8"
+    tokenizer: str = "jieba"
+    seed: Whole = 0
+    data: str | None = None
+    images: str | None = None
+    image_column: str | None = None
+    caption_column: str | None = None
+    sentences: list[str] = []
+    init: str | None = None
+    vocabulary_threshold: Whole = 4
+    label_smoothing: Share = 0.0
+    decoder: dict[str, Any] = {}  # Checked against the architecture's own settings.
+    keywords: KeywordSettings = field(default_factory=KeywordSettings)
+    train: Schedule = field(default_factory=Schedule)
+    search: SearchSettings = field(default_factory=SearchSettings)
+
+
+def parse(values: Mapping[str, Any], kind: type[S], prefix: str = "") -> S:
+    _check_keys(values, kind, prefix)
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        raise UsageError(f"setting {prefix}{place.rstrip('`')}: {problem}") from error
+
+
+def _check_keys(values: Mapping[str, Any], kind: type[Struct], prefix: str) -> None:
+    known = get_type_hints(kind)
+    for key, value in values.items():
+        if key not in known:
+            choices = [prefix + name for name in _all_keys(kind)]
+            by_name = [choice for choice in choices if choice.endswith(f".{key}")]
+            nearest = by_name or difflib.get_close_matches(f"{prefix}{key}", choices, 1, 0)
+            raise UsageError(f"unknown setting '{prefix}{key}'; did you mean '{nearest[0]}'?")
+        if isinstance(value, dict) and hasattr(known[key], "__struct_fields__"):
+            _check_keys(value, known[key], f"{prefix}{key}.")
+
+
+def _all_keys(kind: type[Struct]) -> list[str]:
+    keys = list(kind.__struct_fields__)
+    for name, hint in reversed(get_type_hints(kind).items()):
+        if hasattr(hint, "__struct_fields__"):
+            keys += [f"{name}.{key}" for key in hint.__struct_fields__]
+    return keys
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if nested else value
+    return merged
+
+
+def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """{"train.epochs": 3} → {"train": {"epochs": 3}}"""
+    nested: dict[str, Any] = {}
+    for path, value in settings.items():
+        for key in reversed(path.split(".")):
+            value = {key: value}
+        nested = merge(nested, value)
+    return nested
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    settings = {}
+    for assignment in assignments:
+        if not (match := re.fullmatch(r"([\w.]+)=(.*)", assignment)):
+            raise UsageError(f"--set takes KEY=VALUE, such as train.epochs=3, not '{assignment}'")
+        settings[match[1]] = _load_yaml(match[2], f"--set {assignment}")
+    return settings
+
+
+def read_recipe(name: StrPath, _seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A recipe's values, by path or by name, over those of the recipe that it `extends`."""
+    beside = _seen[-1].parent / name if _seen else Path(name)
+    path = beside if beside.is_file() else recipe_dir("configs") / f"{name}.yaml"
+    if not path.is_file():
+        names = sorted(file.stem for file in recipe_dir("configs").glob("*.yaml"))
+        raise UsageError(f"there is no recipe {name}; give a file, or one of {', '.join(names)}")
+    if path.resolve() in _seen:
+        raise UsageError(f"{path} extends itself; remove the loop")
+    values = read_settings(path)
+    parent = values.pop("extends", None)
+    base = read_recipe(str(parent), (*_seen, path.resolve())) if parent else {}
+    return merge({**base, "name": path.stem}, values)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    values = _load_yaml(read_text(path), str(path)) or {}
+    if not isinstance(values, dict):
+        raise UsageError(f"{path} must hold lines of 'setting: value'")
+    return values
+
+
+def _load_yaml(text: str, origin: str) -> Any:
+    try:
+        return msgspec.yaml.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{origin} is not valid YAML ({first_line(error)}); correct it") from error

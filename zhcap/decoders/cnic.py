@@ -1,0 +1,88 @@
+"""CNIC (Liu, Ma, Wu and Sun): an LSTM primed with a photo's features V and keywords W."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from zhcap.config import Amount, Count, Settings, Share
+from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors
+from zhcap.layers import Standardize
+
+Fusion = Literal["visual", "keywords", "x", "h", "c", "hc"]
+
+# Section 2.4: where W enters the priming step, as its input x or as the state h or c before it.
+KEYWORD_ENTRIES = {"visual": "", "keywords": "x", "x": "x", "h": "h", "c": "c", "hc": "hc"}
+
+
+class CnicSettings(Settings):
+    fusion: Fusion = "hc"
+    embedding: Count = 256
+    hidden: Count = 512
+    dropout: Share = 0.3
+    visual_dropout: Share = 0.5
+    keyword_dropout: Share = 0.0
+    init_range: Amount = 0.0  # Above 0, every weight starts uniform within ± this.
+
+
+class Cnic(Decoder):
+    settings_type = CnicSettings
+
+    def __init__(self, settings: CnicSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        self.widths = {"x": settings.embedding, "h": settings.hidden, "c": settings.hidden}
+        self.visual = None
+        if settings.fusion != "keywords":
+            self.visual = nn.Sequential(
+                Standardize(sizes.pooled),
+                nn.Dropout(settings.visual_dropout),
+                nn.Linear(sizes.pooled, settings.embedding),
+            )
+        entries = KEYWORD_ENTRIES[settings.fusion]
+        self.keywords = nn.ModuleDict(
+            {e: nn.Linear(sizes.keywords, self.widths[e]) for e in entries}
+        )
+        self.keyword_dropout = nn.Dropout(settings.keyword_dropout)
+        self.embed = nn.Embedding(sizes.vocabulary, settings.embedding)
+        self.lstm = nn.LSTM(settings.embedding, settings.hidden, batch_first=True)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.predict = nn.Linear(settings.hidden, sizes.vocabulary)
+
+        nn.init.normal_(self.embed.weight, std=0.3)
+        # A forget gate that starts open lets the priming step reach the end of the sentence.
+        nn.init.ones_(self.lstm.get_parameter("bias_hh_l0").data.chunk(4)[1])
+        if settings.init_range:
+            for weight in self.parameters():
+                nn.init.uniform_(weight, -settings.init_range, settings.init_range)
+
+    def encode(self, inputs: Inputs) -> Tensors:
+        """The priming step, t = −1. Its result (h, c) is all that the decoder keeps of a photo."""
+        keywords = self.keyword_dropout(inputs.keywords)
+        x, h, c = (
+            self.keywords[entry](keywords)
+            if entry in self.keywords
+            else keywords.new_zeros(keywords.shape[0], width)
+            for entry, width in self.widths.items()
+        )
+        if self.visual is not None:
+            x = x + self.visual(inputs.pooled)
+        return self._cell(x, (h, c))
+
+    def begin(self, memory: Tensors) -> Tensors:
+        return memory
+
+    def step(self, word: Tensor, memory: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
+        h, c = self._cell(self.dropout(self.embed(word)), state)
+        return self.predict(self.dropout(h)), (h, c)
+
+    def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
+        state = tuple(part[None].float() for part in self.begin(memory))
+        hidden, _ = self.lstm(self.dropout(self.embed(words)), state)
+        logits: Tensor = self.predict(self.dropout(hidden[real]))
+        return logits
+
+    def _cell(self, x: Tensor, state: Tensors) -> Tensors:
+        """Equation 5 for one word, with the weights of the fused LSTM that reads sentences."""
+        lstm = self.lstm
+        weights = lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0
+        return torch.lstm_cell(x, state, *weights)  # type: ignore[arg-type]

@@ -1,0 +1,34 @@
+"""Files from the Hugging Face hub. Only weights and settings are fetched, never code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from zhcap.errors import DownloadError, first_line
+
+
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub client lets its HTTP library's own errors through.
+        raise DownloadError(
+            f"could not download {name} ({first_line(error)[:160]}); check the name and the "
+            "connection, or set HF_ENDPOINT to a mirror of the hub"
+        ) from error
+
+
+def fetch(name: str, files: list[str], revision: str | None = None) -> Path:
+    """The local folder that holds these files (or patterns) of a hub repository."""
+    from huggingface_hub import snapshot_download
+
+    with downloading(name):
+        return Path(snapshot_download(name, revision=revision, allow_patterns=files))
+
+
+def fetch_file(name: str, file: str, revision: str) -> Path:
+    """One file at a fixed commit, which needs no network once it is cached."""
+    from huggingface_hub import hf_hub_download
+
+    with downloading(name):
+        return Path(hf_hub_download(name, file, revision=revision))

@@ -1,0 +1,88 @@
+"""Plain values that pass between the layers. Field names are the JSON keys."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class PhotoFile(Protocol):
+    """A path, or a photo packed inside another file."""
+
+    def read_bytes(self) -> bytes: ...
+
+
+class Keyword(Struct, frozen=True):
+    word: str
+    probability: float
+
+
+class Alternative(Struct, frozen=True):
+    caption: str
+    score: float
+
+
+class Caption(Struct, omit_defaults=True):
+    """What zhcap says about one photo: a description, or an `error`."""
+
+    image: str
+    caption: str | None = None
+    score: float | None = None  # The decoder's log probability of the sentence.
+    confidence: float | None = None
+    keywords: list[Keyword] | None = None
+    alternatives: list[Alternative] | None = None
+    error: str | None = None
+
+
+class TrainingResult(Struct):
+    """The figures are on the validation split."""
+
+    model: str
+    perplexity: float
+    keyword_map: float | None
+    keyword_precision_at_5: float | None
+    toy: bool
+
+
+class Mismatches(Struct):
+    """Photos, by name, on which a system's captions and the references disagree."""
+
+    missing: list[str] = []  # Scored as empty captions.
+    empty: list[str] = []
+    extra: list[str] = []  # Not scored.
+    duplicate: list[str] = []  # The first caption is scored.
+
+
+class Diversity(Struct):
+    mean_length: float
+    distinct_words: int
+    unique_captions: float
+    copied_from_training: float | None
+
+
+class Scores(Struct, omit_defaults=True):
+    """Every metric is ×100, and None where it is undefined."""
+
+    bleu1: float
+    bleu2: float
+    bleu3: float
+    bleu4: float
+    bleu1_nobp: float
+    bleu2_nobp: float
+    bleu3_nobp: float
+    bleu4_nobp: float
+    meteor: float | None
+    rouge_l: float
+    cider: float | None
+    images: int
+    signature: str
+    intervals: dict[str, tuple[float, float]]  # 95%.
+    diversity: Diversity
+    mismatches: Mismatches
+    notes: list[str]
+    system: str | None = None
+    p_values: dict[str, float] | None = None  # Against the first system.
+    characters: "Scores | None" = None
+    human_ceiling: dict[str, float | None] | None = None
+    keyword_map: float | None = None
+    keyword_precision_at_5: float | None = None
+    per_photo: list[dict[str, str | float | None]] | None = None

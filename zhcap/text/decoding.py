@@ -1,0 +1,22 @@
+"""Read a text file in whichever encoding it was saved."""
+
+from pathlib import Path
+
+from zhcap.errors import DataError
+
+MAX_BYTES = 2 << 30
+# With more candidates, one short GBK sentence is taken for another encoding.
+_ENCODINGS = ["utf_8", "gb18030", "utf_16", "utf_32"]
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if not path.exists() or path.is_dir():
+        raise DataError(f"there is no file {path}; check the path")
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is over {MAX_BYTES >> 30} GB; split it into smaller files")
+    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise DataError(f"{path} is not text in UTF-8, GBK or UTF-16; save it as UTF-8")
+    return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,145 @@
+"""The one training loop, for captioners and keyword predictors, on one process or many."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from zhcap import progress
+from zhcap.config import Schedule
+from zhcap.errors import UsageError
+from zhcap.runtime.sessions import Array
+from zhcap.training.checkpoints import Checkpoint, Epoch
+
+_SAVE_SECONDS = 180
+_LEAST_STEPS = 40  # In an epoch: a small data set gets smaller batches.
+
+
+class Objective(nn.Module, ABC):
+    """A network with its data. Items, such as photos, are named by number."""
+
+    network: nn.Module
+
+    @abstractmethod
+    def forward(self, items: Array) -> Tensor:
+        """The summed loss of these items."""
+
+    def weight(self, items: Array) -> int:
+        """What that sum is divided by."""
+        return len(items)
+
+
+def fit(
+    objective: Objective,
+    train: Array,
+    val: Array,
+    schedule: Schedule,
+    seed: int,
+    accelerator: Accelerator,
+    path: Path,
+    report: Callable[[list[Epoch]], None] = lambda history: None,
+) -> list[Epoch]:
+    """Train, going on from the checkpoint at `path` if any, and end on the best epoch's weights.
+
+    All randomness is a function of the seed and the step's number, so a checkpoint needs no
+    generator state, and a resumed run repeats an unbroken one exactly.
+    """
+    processes = accelerator.num_processes
+    batch_size = max(min(schedule.batch_size, max(4, len(train) // _LEAST_STEPS)), processes)
+    steps = max(1, len(train) // batch_size)
+    if len(train) < processes:
+        raise UsageError(f"{len(train)} photos are too few for {processes} processes; use fewer")
+    shared = accelerator.prepare_model(objective)
+    optimizer = _optimizer(objective.network, schedule, accelerator.device)
+    checkpoint = Checkpoint(path, objective.network, optimizer, accelerator.is_main_process)
+    accelerator.wait_for_everyone()
+    mixed = schedule.mixed_precision and has_bfloat16(accelerator.device)
+    saved_at = time.monotonic()
+
+    with progress.bar(f"Training {path.stem}", steps * schedule.epochs) as advance:
+        advance(checkpoint.step)
+        while checkpoint.step < steps * schedule.epochs and checkpoint.stale < schedule.patience:
+            epoch, done = divmod(checkpoint.step, steps)
+            order = np.random.default_rng([seed, epoch]).permutation(train)
+            shared.train()
+            for batch in np.array_split(order, steps)[done:]:
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    checkpoint.save()
+                    saved_at = time.monotonic()
+                _reseed(seed, 1 + checkpoint.step, accelerator.process_index)
+                for group in optimizer.param_groups:
+                    group["lr"] = learning_rate(schedule, checkpoint.step, steps)
+                with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=mixed):
+                    loss = shared(batch[accelerator.process_index :: processes])
+                # Gradients are averaged over processes, and each saw only its part of the batch.
+                loss = loss * processes / objective.weight(batch)
+                accelerator.backward(loss)
+                if schedule.clip_norm:
+                    nn.utils.clip_grad_norm_(objective.parameters(), schedule.clip_norm)
+                optimizer.step()
+                optimizer.zero_grad()
+                checkpoint.end_step(float(accelerator.reduce(loss.detach(), "mean")))
+                advance(1)
+            _reseed(seed, 0, accelerator.process_index)
+            checkpoint.end_epoch(steps, _validate(objective, val, batch_size * 4, accelerator))
+            saved_at = time.monotonic()
+            report(checkpoint.history)
+    objective.network.load_state_dict(checkpoint.best)
+    objective.eval()
+    accelerator.free_memory()
+    return checkpoint.history
+
+
+def learning_rate(schedule: Schedule, step: int, epoch_steps: int) -> float:
+    total = epoch_steps * schedule.epochs
+    warm = min(1.0, (step + 1) / max(1.0, schedule.warmup * total))
+    if schedule.halve_every:
+        return schedule.learning_rate * warm * 0.5 ** (step // epoch_steps // schedule.halve_every)
+    return schedule.learning_rate * warm * (1 - step / total)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware; emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _reseed(*parts: int) -> None:
+    seed = int(np.random.SeedSequence(parts).generate_state(1)[0])
+    if torch.accelerator.is_available():
+        torch.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)  # Many times faster than seeding every backend.
+
+
+def _optimizer(
+    network: nn.Module, schedule: Schedule, device: torch.device
+) -> torch.optim.Optimizer:
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=schedule.momentum)
+    return torch.optim.AdamW(groups, betas=(schedule.momentum, 0.99), fused=device.type != "mps")
+
+
+def _validate(objective: Objective, items: Array, size: int, accelerator: Accelerator) -> float:
+    objective.eval()
+    share = items[accelerator.process_index :: accelerator.num_processes]
+    total = torch.zeros((), device=accelerator.device)
+    with torch.no_grad():
+        for first in range(0, len(share), size):
+            total += objective(share[first : first + size])
+    loss = float(accelerator.reduce(total, "sum")) / objective.weight(items)
+    if not math.isfinite(loss):
+        raise UsageError("training diverged; start a new run with a lower learning_rate")
+    return loss

@@ -1,0 +1,55 @@
+"""Open an encoder's runtime graph, building it on first use."""
+
+import shutil
+from pathlib import Path
+
+from zhcap import hub
+from zhcap.errors import require_extra
+from zhcap.files import ASSETS, atomic, cache_dir
+from zhcap.progress import log
+from zhcap.runtime.sessions import Session
+from zhcap.vision.specs import EncoderSpec, Precision
+
+
+def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Session:
+    folder = cache_dir("encoders") / spec.fingerprint(precision, tower)
+    graph = folder / "graph.onnx"
+    try:
+        return Session(graph)
+    except Exception:  # Absent or damaged: either way it can be made again.
+        from filelock import FileLock
+
+    existed = folder.exists()
+    with FileLock(folder.with_suffix(".lock")):
+        if existed:
+            shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            log.info("Preparing %s for this machine; this happens once.", spec.source)
+            with atomic(folder) as scratch:
+                scratch.mkdir()
+                _build(spec, precision, tower, scratch / graph.name)
+    return Session(graph)
+
+
+def _build(spec: EncoderSpec, precision: Precision, tower: str, target: Path) -> None:
+    import onnx
+    from safetensors import safe_open
+
+    from zhcap.runtime.prepare import prepare_graph
+
+    if spec.shipped_name:
+        model = onnx.load(ASSETS / f"{spec.shipped_name}-{tower}.onnx", load_external_data=False)
+        checkpoint = hub.fetch_file(spec.source, "model.safetensors", spec.revision)
+        with safe_open(checkpoint, "numpy") as stored:
+            prepare_graph(model, stored.get_tensor, precision == "int8", target)
+        return
+
+    require_extra("train", f"The first use of {spec.source}", "torch", "timm", "transformers")
+    import torch
+
+    from zhcap.runtime.export import export_graph
+    from zhcap.vision.networks import ImageNetwork
+
+    example = torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8)
+    model, weights = export_graph(ImageNetwork(spec), (example,), any_batch=False)
+    prepare_graph(model, lambda name: weights[name].numpy(), False, target)

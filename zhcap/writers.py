@@ -1,0 +1,147 @@
+"""Output formats. Each takes results as they come, so a long run streams."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import msgspec
+
+from zhcap.datasets.entries import has_photo_suffix
+from zhcap.errors import UsageError, ZhcapError
+from zhcap.files import atomic, write_bytes
+from zhcap.records import Caption
+
+Writer = Callable[[Iterable[Caption], TextIO], None]
+
+
+def to_json(value: object) -> str:
+    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+
+
+def write_text(results: Iterable[Caption], stream: TextIO) -> None:
+    for result in results:
+        if result.error:
+            continue
+        keywords = "  ".join(f"{k.word} {k.probability:.2f}" for k in result.keywords or ())
+        lines = [f"{each.caption}\t{each.score:.2f}" for each in result.alternatives or ()]
+        name = "".join(
+            c if c.isprintable() or c == "\u3000" else repr(c)[1:-1] for c in result.image
+        )
+        for line in lines or [keywords if result.caption is None else result.caption]:
+            print(f"{name}\t{line}", file=stream, flush=True)
+
+
+def write_jsonl(results: Iterable[object], stream: TextIO) -> None:
+    for result in results:
+        print(to_json(result), file=stream, flush=True)
+
+
+def write_table(rows: Iterable[Mapping[str, Any]], stream: TextIO) -> None:
+    """CSV that Chinese Excel opens: it needs the byte order mark, and would run a cell with =."""
+    if stream.encoding.lower().replace("-", "") == "utf8":
+        stream.write("\ufeff")
+    table = csv.writer(stream, lineterminator="\n")
+    for number, row in enumerate(rows):
+        table.writerows([] if number else [list(row)])
+        table.writerow(
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
+            for cell in row.values()
+        )
+
+
+def write_csv(results: Iterable[Caption], stream: TextIO) -> None:
+    rows = (
+        {name: getattr(result, name) for name in ("image", "caption", "score", "confidence")}
+        | {"keywords": " ".join(k.word for k in result.keywords or ()), "error": result.error}
+        for result in results
+    )
+    write_table(rows, stream)
+
+
+def write_coco(
+    results: Iterable[Caption], stream: TextIO, ids: Mapping[str, str] | None = None
+) -> None:
+    from zhcap.scoring.pairing import coco_number
+
+    def image_id(name: str) -> int | str:
+        given = (ids or {}).get(name)
+        number = (int(given) if given.isdecimal() else given) if given else coco_number(name)
+        return Path(name).name if number is None else number
+
+    _write_submission(results, stream, image_id)
+
+
+def write_aic(results: Iterable[Caption], stream: TextIO) -> None:
+    """AI Challenger's scorer hashes the name without its extension."""
+    _write_submission(
+        results, stream, lambda n: Path(n).stem if has_photo_suffix(n) else Path(n).name
+    )
+
+
+def _write_submission(
+    results: Iterable[Caption], stream: TextIO, image_id: Callable[[str], object]
+) -> None:
+    records, owners = [], {}
+    for result in (result for result in results if not result.error):
+        if (
+            other := owners.setdefault(key := image_id(result.image), result.image)
+        ) != result.image:
+            raise ZhcapError(
+                f"{other} and {result.image} would share the id {key}; rename one, or use jsonl"
+            )
+        records.append({"image_id": key, "caption": _plain_text(result)})
+    # Escaped to ASCII, because those scorers open the file in the system's encoding.
+    print(json.dumps(records), file=stream)
+
+
+def sidecar_paths(photos: Iterable[str]) -> dict[str, Path]:
+    """`a.txt` for `a.jpg`; but `a.jpg.txt` where another photo in the folder is also named `a`."""
+    stems: dict[Path, Counter[str]] = {}
+    paths = {}
+    for name in photos:
+        photo = Path(name)
+        if photo.parent not in stems:
+            siblings = (file for file in photo.parent.glob("*") if has_photo_suffix(file.name))
+            stems[photo.parent] = Counter(file.stem.casefold() for file in siblings)
+        alone = has_photo_suffix(name) and stems[photo.parent][photo.stem.casefold()] <= 1
+        paths[name] = photo.with_name(f"{photo.stem if alone else photo.name}.txt")
+    return paths
+
+
+def write_sidecars(results: Iterable[Caption], paths: Mapping[str, Path]) -> None:
+    for result in (result for result in results if not result.error):
+        write_bytes(paths[result.image], f"{_plain_text(result)}\n".encode())
+
+
+def _plain_text(result: Caption) -> str:
+    return result.caption or ", ".join(keyword.word for keyword in result.keywords or ())
+
+
+WRITERS: dict[str, Writer] = {
+    "text": write_text,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "coco": write_coco,
+    "aic": write_aic,
+}
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[TextIO]:
+    """The file appears only when it is whole."""
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+def choose_format(asked: str | None, output: Path | None, default: str, *others: str) -> str:
+    by_suffix = {".jsonl": "jsonl", ".csv": "csv", ".json": "coco"}
+    chosen = asked or by_suffix.get(output.suffix.lower() if output else "", default)
+    if chosen not in (*WRITERS, *others):
+        raise UsageError(f"unknown format '{chosen}'; use one of {', '.join([*WRITERS, *others])}")
+    return chosen
