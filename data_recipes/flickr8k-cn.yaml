@@ -3,7 +3,8 @@ credit: >-
   Captions by Li, Lan, Dong and Liu, "Adding Chinese Captions to Images", ICMR 2016.
   Photos collected by Hodosh, Young and Hockenmaier, 2013.
 terms: The photos belong to their owners, and are offered for research and education only.
-captions: [flickr8kzhc.caption.txt]
+captions:
+  flickr8kzhc.caption.txt: ""
 translated: flickr8kzhmtest.captions.txt
 sources:
   - file: flickr8kzhc.caption.txt

@@ -25,10 +25,10 @@ class Settings(Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Schedule(Settings):
-    epochs: Count = 6
+    epochs: Count = 8
     batch_size: Count = 32  # Photos, each with all its captions.
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: Amount = 3e-3
+    learning_rate: Amount = 1e-2
     momentum: Share = 0.9
     weight_decay: Amount = 0.1
     warmup: Share = 0.04  # Of all steps.
@@ -48,14 +48,14 @@ class KeywordSettings(Settings):
     noise: Amount = 0.0  # On the logits that the decoder trains with.
     train: Schedule = field(
         default_factory=lambda: Schedule(
-            epochs=12, batch_size=128, learning_rate=1e-3, weight_decay=1
+            epochs=8, batch_size=128, learning_rate=5e-4, weight_decay=1
         )
     )
 
 
 class SearchSettings(Settings):
     beam_size: Annotated[int, Meta(ge=1, le=100)] = 3
-    length_penalty: Annotated[float, Meta(ge=0, le=5)] = 0.0
+    length_penalty: Annotated[float, Meta(ge=0, le=5)] = 0.7
     max_length: Annotated[int, Meta(ge=0, le=200)] = 0  # 0 takes it from the training captions.
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zhcap.datasets.discovery import Found, apply_split_lists, find_caption_files, split_in_path
+from zhcap.datasets.discovery import Found, apply_split_lists, find_caption_files
 from zhcap.datasets.entries import AUTOMATIC, Columns, Entry, has_photo_suffix, list_some
 from zhcap.datasets.names import match_names, stem_of
 from zhcap.datasets.packed import is_packed, packed_photos
@@ -62,14 +62,13 @@ def load_dataset(
             "or make one with 'zhcap data fetch' or 'zhcap data toy'"
         )
     folder = _folder_of(path)
-    found = find_caption_files(path, columns) if path.is_dir() else Found([path])
+    found = find_caption_files(path, columns) if path.is_dir() else Found({path: ""})
     entries: list[Entry] = []
-    for file in found.captions:
+    for file, split in found.captions.items():
         read = read_captions(file, columns)
-        if len(found.captions) > 1:
-            _place(read, file.relative_to(folder))
+        _place(read, file.relative_to(folder), split)
         entries += read
-    listed = apply_split_lists(entries, _folder_of(found.captions[0]))
+    listed = apply_split_lists(entries, _folder_of(next(iter(found.captions))))
     dataset = Dataset(path, [], [], found.translated)
     dataset.empty_captions = sum(not entry.text for entry in entries)
     if listed:
@@ -126,9 +125,8 @@ def _folder_of(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def _place(entries: list[Entry], file: Path) -> None:
-    """One file for each split. An image folder's names are relative to its own metadata file."""
-    split = split_in_path(file)
+def _place(entries: list[Entry], file: Path, split: str) -> None:
+    """An image folder's names are relative to its own metadata file."""
     for entry in entries:
         entry.split = entry.split or split
         if file.stem.lower() == "metadata" and entry.photo:

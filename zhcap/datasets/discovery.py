@@ -1,7 +1,6 @@
 """Find the caption files of a folder, and the splits that file names and lists give them."""
 
 import re
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ _NOT_IN_A_PATH = re.compile(r"\t|#\d|[,，。]|\.\w{3,4} ")
 
 
 class Found(NamedTuple):
-    captions: list[Path]  # A folder stands for its sidecars.
+    captions: dict[Path, str]  # Each file and its split, if it has one. A folder means sidecars.
     translated: Path | None = None
 
 
@@ -31,7 +30,7 @@ def find_caption_files(folder: Path, columns: Columns) -> Found:
     photos = {file.with_suffix("") for file in files if has_photo_suffix(file.name)}
     texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
     for recipe in known_recipes().values():
-        if captions := [f for f in texts if any(fnmatch(f.name, name) for name in recipe.captions)]:
+        if captions := {f: recipe.captions[f.name] for f in texts if f.name in recipe.captions}:
             return Found(captions, next((f for f in texts if f.name == recipe.translated), None))
 
     def is_sidecar(file: Path) -> bool:
@@ -43,7 +42,7 @@ def find_caption_files(folder: Path, columns: Columns) -> Found:
     if likely := [file for file in others if _LIKELY_NAME.search(file.name)]:
         others = likely
     elif any(map(is_sidecar, texts)):
-        return Found([folder])
+        return Found({folder: ""})
     elif len(others) > 1:
         others = [file for file in others if _names_photos(file, columns)] or others
     splits = [split_in_path(file.relative_to(folder)) for file in others]
@@ -54,7 +53,7 @@ def find_caption_files(folder: Path, columns: Columns) -> Found:
     if len(others) > 1 and not (all(splits) and len(set(splits)) == len(splits)):
         names = list_some(str(file.relative_to(folder)) for file in others)
         raise DataError(f"{folder} has several caption files ({names}); give the path of one")
-    return Found(others)
+    return Found(dict(zip(others, splits if len(others) > 1 else [""], strict=True)))
 
 
 def split_in_path(path: Path) -> str:

@@ -57,7 +57,8 @@ def _read_numbered(text: str) -> list[Entry]:
             entries.append(Entry(match[1], (match[2] or "").strip()))
         elif line.strip() and entries:  # Before the first caption, it is a title.
             raise DataError(f"line {number} does not start with NAME#NUMBER as the others do")
-    if all(_PART_OF_SPEECH.search(word) for entry in entries[:20] for word in entry.text.split()):
+    tagged = [bool(_PART_OF_SPEECH.search(w)) for entry in entries[:20] for w in entry.text.split()]
+    if sum(tagged) * 2 > len(tagged):
         for entry in entries:
             entry.text = _PART_OF_SPEECH.sub("", entry.text)
     return entries

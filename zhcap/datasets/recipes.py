@@ -21,7 +21,7 @@ class DataRecipe(Settings):
     credit: str
     terms: str
     sources: list[Source]
-    captions: list[str]  # Patterns for the names of the training text's files.
+    captions: dict[str, str]  # Each caption file and its split, or "" where lists give the splits.
     translated: str | None = None
 
 

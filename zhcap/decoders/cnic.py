@@ -18,7 +18,7 @@ KEYWORD_ENTRIES = {"visual": "", "keywords": "x", "x": "x", "h": "h", "c": "c", 
 class CnicSettings(Settings):
     fusion: Fusion = "hc"
     embedding: Count = 256
-    hidden: Count = 512
+    hidden: Count = 256
     dropout: Share = 0.3
     visual_dropout: Share = 0.5
     keyword_dropout: Share = 0.0
@@ -32,6 +32,8 @@ class Cnic(Decoder):
         super().__init__(settings, sizes)
         self.widths = {"x": settings.embedding, "h": settings.hidden, "c": settings.hidden}
         self.visual = None
+        # Thousands of standardised inputs, all learning at once, would saturate the gates.
+        self.visual_gain = 4 / sizes.pooled**0.5
         if settings.fusion != "keywords":
             self.visual = nn.Sequential(
                 Standardize(sizes.pooled),
@@ -65,7 +67,7 @@ class Cnic(Decoder):
             for entry, width in self.widths.items()
         )
         if self.visual is not None:
-            x = x + self.visual(inputs.pooled)
+            x = x + self.visual(inputs.pooled) * self.visual_gain
         return self._cell(x, (h, c))
 
     def begin(self, memory: Tensors) -> Tensors:

@@ -1,0 +1,142 @@
+"""Parts of zhcap that no command runs alone. Each prints its figures as JSON.
+
+python benchmarks/kernels.py NAME ARGUMENT...
+"""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import zhcap
+
+# Multiply-adds, times two, in SigLIP 2's 12 blocks on 196 patches, its stem and its pooling head.
+SIGLIP_OPERATIONS = 2 * 196 * (12 * (12 * 768**2 + 2 * 196 * 768) + 3 * 768**2)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def extract(*photos: str) -> None:
+    from zhcap.vision.encoders import Encoder
+    from zhcap.vision.extraction import photo_features
+    from zhcap.vision.specs import INCEPTION
+
+    photo_features(Encoder(INCEPTION), {photo: Path(photo) for photo in photos})
+
+
+def python(*photos: str) -> dict[str, float]:
+    """Through the Python interface, with the model already loaded."""
+    captioner = zhcap.load("builtin")
+    captioner.caption(photos[0])
+    return {
+        "one": float(
+            np.median([seconds(lambda p=photo: captioner.caption(p)) for photo in photos[:7]])
+        ),
+        "each": seconds(lambda: captioner.caption(photos)) / len(photos),
+    }
+
+
+def limit(*photos: str) -> dict[str, float]:
+    """The encoder alone, beside the best matrix products that this machine gives, in Gop/s."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    from zhcap.parallel import thread_map
+    from zhcap.runtime.sessions import Session
+    from zhcap.vision.graphs import open_graph
+    from zhcap.vision.photos import read_pixels
+    from zhcap.vision.specs import SIGLIP2
+
+    pixels, encoder = [read_pixels(Path(p), 224)[None] for p in photos], open_graph(SIGLIP2, "int8")
+    encoder(pixels[0])
+    each = seconds(lambda: list(thread_map(encoder, pixels))) / len(pixels)
+
+    side = 2048
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["a", "b"], ["c"])],
+        "product",
+        [helper.make_tensor_value_info("a", TensorProto.UINT8, [side, side])],
+        [helper.make_tensor_value_info("c", TensorProto.INT32, [side, side])],
+        [numpy_helper.from_array(np.ones((side, side), np.int8), "b")],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+        save(model, Path(folder, "product.onnx"))
+        product = Session(Path(folder, "product.onnx"))
+    integers, floats = np.ones((side, side), np.uint8), np.ones((side, side), np.float32)
+    return {
+        "each": each,
+        "encoder": SIGLIP_OPERATIONS / each / 1e9,
+        "int8": 2 * side**3 / min(seconds(lambda: product(integers)) for _ in range(8)) / 1e9,
+        "float32": 2 * side**3 / min(seconds(lambda: floats @ floats) for _ in range(8)) / 1e9,
+    }
+
+
+def beam(*photos: str) -> dict[str, float]:
+    """Photos a second through the built-in model's search, in a batch and one at a time."""
+    from zhcap.captioning.options import CaptionOptions
+
+    captioner = zhcap.load("builtin")
+    (model,), (writer,) = captioner.models, captioner.writers(CaptionOptions())
+    ((feed, encoder),) = captioner.encoders.items()
+    features = np.array([f.pooled for f in encoder.encode(map(Path, photos))], np.float32)
+    features = np.resize(features, (512, features.shape[1]))
+
+    def rate(size: int) -> float:
+        sights = [model.look({feed: batch}) for batch in np.split(features, len(features) // size)]
+        return len(features) / seconds(lambda: [writer.write(model.start(s), ()) for s in sights])
+
+    return {"batched": rate(128), "single": rate(1)}
+
+
+def training(data: str) -> dict[str, float]:
+    """Captions a second for the default CNIC-HC: zhcap's loop, and a textbook one."""
+    import torch
+
+    from zhcap.config import Recipe, Schedule
+    from zhcap.decoders.base import Inputs, Sizes
+    from zhcap.decoders.cnic import Cnic, CnicSettings
+    from zhcap.training.corpus import load_corpus
+    from zhcap.training.loop import fit
+    from zhcap.training.objectives import CaptionLoss
+    from zhcap.training.processes import Processes
+
+    corpus = load_corpus(Recipe(data=data), None)
+    sizes = Sizes(2048, len(corpus.keywords), len(corpus.vocabulary.words))
+    given = Inputs(*(torch.rand(len(corpus.photos), width) for width in sizes[:2]))
+    model, items = Cnic(CnicSettings(), sizes), corpus.train[:2560]
+    objective = CaptionLoss(model, lambda rows, _: Inputs(*(x[rows] for x in given)), corpus, 0)
+    pairs = [(item, torch.tensor([0, *c, 0])) for item in items for c in objective.captions[item]]
+    optimizer, accelerator = torch.optim.AdamW(model.parameters()), Processes("cpu").accelerator
+
+    def textbook() -> None:
+        model.train()
+        for batch in torch.randperm(len(pairs)).split(5 * Schedule().batch_size):
+            rows, captions = zip(*(pairs[index] for index in batch), strict=True)
+            words = torch.nn.utils.rnn.pad_sequence(captions, padding_value=-100)
+            state, logits = model.encode(Inputs(*(x[list(rows)] for x in given))), []
+            for word in words[:-1]:
+                scores, state = model.step(word.clamp(min=0), (), state)
+                logits.append(scores)
+            torch.nn.functional.cross_entropy(torch.cat(logits), words[1:].flatten()).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+            optimizer.step()
+            optimizer.zero_grad()
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "captioner.safetensors")
+        ours = seconds(
+            lambda: fit(objective, items, corpus.val[:1], Schedule(epochs=1), 0, accelerator, path)
+        )
+    return {"zhcap": len(pairs) / ours, "textbook": len(pairs) / seconds(textbook)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

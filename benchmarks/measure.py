@@ -1,0 +1,66 @@
+"""Time whole processes, and make the photos that they work on."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageChops
+
+ZHCAP = [str(Path(sys.executable).with_name("zhcap"))]
+HERE = Path(__file__).parent
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float  # Peak resident memory.
+    output: str
+
+
+def measure(*command: object, repeat: int = 1, **environment: str) -> Run:
+    """The run with the median time."""
+    runs = []
+    for _ in range(repeat):
+        with tempfile.NamedTemporaryFile("r") as usage:
+            # GNU time starts the child from a small process, so none of our memory is counted.
+            timed = ["time", "-f", "%M", "-o", usage.name, *map(str, command)]
+            started = time.perf_counter()
+            done = subprocess.run(
+                timed, capture_output=True, text=True, env=os.environ | environment
+            )
+            seconds = time.perf_counter() - started
+            if done.returncode:
+                sys.exit(f"{' '.join(timed[5:])} failed:\n{done.stderr[-2000:]}")
+            runs.append(Run(seconds, int(usage.read()) / 1024, done.stdout))
+    return sorted(runs)[repeat // 2]
+
+
+def baseline(name: str, *arguments: object, repeat: int = 1) -> Run:
+    return measure(sys.executable, HERE / "baselines.py", name, *arguments, repeat=repeat)
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    facts = {
+        key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)
+    }
+    features = [
+        f for f in ("avx2", "avx512_vnni", "avx512_bf16") if f in facts.get("flags", "").split()
+    ]
+    return f"{facts.get('model name', platform.machine())}, {os.cpu_count()} cores, {' '.join(features)}"
+
+
+def camera_photos(sources: list[Path], folder: Path) -> list[Path]:
+    """12-megapixel JPEGs of a camera's file size: real photos, enlarged, with sensor noise."""
+    folder.mkdir()
+    noise = np.random.default_rng().normal(0, 4, (3000, 4000, 1)).clip(-12, 12) + 12
+    grain = Image.fromarray(noise.astype(np.uint8).repeat(3, 2))
+    for source in sources:
+        enlarged = Image.open(source).convert("RGB").resize(grain.size, Image.Resampling.BILINEAR)
+        ImageChops.add(enlarged, grain, offset=-12).save(folder / source.name, quality=90)
+    return sorted(folder.iterdir())

@@ -1,0 +1,192 @@
+"""Measure zhcap beside each baseline, and print the table of docs/speed.md. Needs GNU time.
+
+    python benchmarks/speed.py DATA [ROW...]
+
+DATA holds flickr8k-cn/ and everyday/. Run it on an idle machine.
+"""
+
+import json
+import random
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from measure import HERE, ZHCAP, Run, baseline, camera_photos, machine, measure
+
+from zhcap.datasets.reader import read_captions
+from zhcap.files import cache_dir
+
+Row = tuple[str, str, str, str]
+
+
+def versus(work: str, ours: Run, theirs: Run) -> Row:
+    return work, cost(ours), cost(theirs), f"{theirs.seconds / ours.seconds:.1f}×"
+
+
+def cost(run: Run) -> str:
+    return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
+
+
+def kernel(name: str, *arguments: object) -> dict[str, float]:
+    return json.loads(measure(sys.executable, HERE / "kernels.py", name, *arguments).output)
+
+
+class Benchmarks:
+    def __init__(self, data: Path, scratch: Path) -> None:
+        self.data, self.scratch = data, scratch
+        self.small = sorted((data / "flickr8k-cn" / "images").iterdir())
+        self.caption = [*ZHCAP, "caption", "--model=builtin"]
+        measure(*self.caption, self.small[0])  # The encoder is prepared once for each machine.
+
+    @cached_property
+    def camera(self) -> list[Path]:
+        sources = sorted((self.data / "everyday" / "images").iterdir())[:300]
+        return camera_photos(sources, self.scratch / "camera")
+
+    @cached_property
+    def folder_run(self) -> Run:
+        return measure(*self.caption, self.camera[0].parent)
+
+    def help(self) -> Iterator[Row]:
+        yield "`zhcap --help`", cost(measure(*ZHCAP, "--help", repeat=7)), "", ""
+
+    def cold(self) -> Iterator[Row]:
+        ours = measure(*self.caption, self.camera[0], repeat=5)
+        yield versus(
+            "One camera JPEG, cold start", ours, baseline("siglip", self.camera[0], repeat=3)
+        )
+
+    def folder(self) -> Iterator[Row]:
+        yield versus("300 camera JPEGs", self.folder_run, baseline("siglip", *self.camera))
+
+    def smolvlm(self) -> Iterator[Row]:
+        ours, theirs = (
+            self.folder_run.seconds / 300,
+            float(baseline("smolvlm", *self.camera[:3]).output),
+        )
+        yield (
+            "Each of them, against SmolVLM-256M",
+            f"{ours:.3f} s",
+            f"{theirs:.2f} s",
+            f"{theirs / ours:.0f}×",
+        )
+
+    def limit(self) -> Iterator[Row]:
+        figures, each = kernel("limit", *self.small[:60]), self.folder_run.seconds / 300
+        best = f"{figures['int8']:.0f} int8, {figures['float32']:.0f} float32"
+        yield (
+            "The encoder's Gop/s, against a large matrix product",
+            f"{figures['encoder']:.0f}",
+            best,
+            "",
+        )
+        yield "The encoder's share of the 300-photo run", f"{figures['each'] / each:.0%}", "", ""
+
+    def python(self) -> Iterator[Row]:
+        figures = kernel("python", *self.camera[:48])
+        yield (
+            "Python, loaded: one camera JPEG; each of 48",
+            "{one:.3f} s; {each:.3f} s".format(**figures),
+            "",
+            "",
+        )
+
+    def inception(self) -> Iterator[Row]:
+        cache = self.scratch / "cache"
+        cache.mkdir()
+        (cache / "encoders").symlink_to(cache_dir("encoders"))
+        extract = sys.executable, HERE / "kernels.py", "extract"
+        measure(*extract, self.small[-1], ZHCAP_CACHE=str(cache))
+        ours = measure(*extract, *self.small[:300], ZHCAP_CACHE=str(cache))
+        yield versus(
+            "Inception-v3 features of 300 photos", ours, baseline("inception", *self.small[:300])
+        )
+
+    def training(self) -> Iterator[Row]:
+        ours, theirs = kernel("training", self.data / "flickr8k-cn").values()
+        yield (
+            "Training, captions a second",
+            f"{ours:,.0f}",
+            f"{theirs:,.0f}",
+            f"{ours / theirs:.1f}×",
+        )
+
+    def beam(self) -> Iterator[Row]:
+        ours, theirs = kernel("beam", *self.small[:32]).values()
+        yield (
+            "Beam search, photos a second",
+            f"{ours:,.0f}",
+            f"{theirs:,.0f}",
+            f"{ours / theirs:.1f}×",
+        )
+
+    def memory(self) -> Iterator[Row]:
+        for count in (300, 3000):
+            yield (
+                f"{count:,} small JPEGs",
+                cost(measure(*self.caption, *self.small[:count])),
+                "",
+                "",
+            )
+
+    def install(self) -> Iterator[Row]:
+        light = self.scratch / "light"
+        measure(sys.executable, "-m", "venv", light)
+        measure(light / "bin" / "pip", "install", HERE.parent)
+        measure(light / "bin" / "zhcap", "caption", "--model=builtin", self.small[0], PYTHONPATH="")
+        yield (
+            "The light install, on disk",
+            f"{measure('du', '-sm', light).output.split()[0]} MB",
+            "",
+            "",
+        )
+
+    def scoring(self) -> Iterator[Row]:
+        groups: dict[str, list[str]] = {}
+        for entry in read_captions(self.data / "flickr8k-cn" / "flickr8kzhc.caption.txt"):
+            groups.setdefault(entry.photo, []).append(entry.text)
+        files = self._write(list(groups.values())[:6000])
+        ours = measure(*ZHCAP, "score", files[0], "--refs", files[1], "--json", repeat=3)
+        theirs = baseline("coco", *files, repeat=3)
+        assert abs(json.loads(ours.output)["cider"] - float(theirs.output)) < 0.01
+        yield versus("Scoring 6,000 photos, 4 references", ours, theirs)
+
+    def scale(self) -> Iterator[Row]:
+        """Machine translations are about as long as AI Challenger's sentences."""
+        texts = [
+            e.text for e in read_captions(self.data / "flickr8k-cn" / "flickr8kzhb.caption.txt")
+        ]
+        draw = random.Random(0)
+        for count in (3000, 30_000, 300_000):
+            firsts = (5 * draw.randrange(len(texts) // 5) for _ in range(count))
+            own = (texts[first : first + 5] for first in firsts)
+            files = self._write(
+                [[draw.choice(o)[:12] + draw.choice(o)[-9:] for _ in range(6)] for o in own]
+            )
+            run = measure(*ZHCAP, "score", files[0], "--refs", files[1], "--json")
+            yield f"Scoring {count:,} photos, 5 long references", cost(run), "", ""
+
+    def _write(self, groups: list[list[str]]) -> list[Path]:
+        """The first sentence of each group is the system's, and the rest are its references."""
+        files = [self.scratch / "captions.jsonl", self.scratch / "references.jsonl"]
+        for file, part in zip(files, (slice(1), slice(1, None)), strict=True):
+            records = (
+                {"image": f"{n}.jpg", "caption": t} for n, g in enumerate(groups) for t in g[part]
+            )
+            file.write_text(
+                "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records), "utf-8"
+            )
+        return files
+
+
+ROWS = "help cold folder smolvlm limit python inception training beam memory install scoring scale".split()
+
+if __name__ == "__main__":
+    print(f"{machine()}\n\n| Work | zhcap | Baseline | Gain |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        benchmarks = Benchmarks(Path(sys.argv[1]).resolve(), Path(folder))
+        for name in sys.argv[2:] or ROWS:
+            for row in getattr(benchmarks, name)():
+                print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,101 @@
+"""Train what is not yet trained, and print the tables of docs/results.md.
+
+    python benchmarks/tables.py FLICKR8K_CN RUNS
+
+It can be stopped and started again. Test captions go to benchmarks/results.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+import zhcap
+from zhcap.datasets.dataset import load_dataset
+from zhcap.records import Caption, Scores
+from zhcap.writers import output_file, write_jsonl
+
+RESULTS = Path(__file__).parent / "results"
+ROWS = {
+    "NIC": "cnic-visual-inception",
+    "CNIC": "cnic-keywords-inception",
+    "CNIC-X": "cnic-x-inception",
+    "CNIC-H": "cnic-h-inception",
+    "CNIC-C": "cnic-c-inception",
+    "CNIC-HC": "cnic-hc-inception",
+}
+SIGLIP_ROWS = {"NIC, SigLIP 2": "cnic-visual-siglip2", "CNIC-HC, SigLIP 2": "cnic-hc-siglip2"}
+HEADER = (
+    "| Model | BLEU-1 | BLEU-2 | BLEU-3 | BLEU-4 | METEOR | ROUGE-L | CIDEr |\n" + "|---" * 8 + "|"
+)
+
+
+def trained(recipe: str, data: Path, runs: Path, seed: int = 0) -> Path:
+    out = runs / (f"{recipe}-seed{seed}" if seed else recipe)
+    if not (out / "model.json").exists():
+        zhcap.train(data, config=recipe, seed=seed, out=out, resume=True)
+    return out
+
+
+def keep_captions(name: str, models: list[Path] | str, data: Path, **options: str) -> Path:
+    """The models' captions of the test photos, as a file of results."""
+    from zhcap.captioning.options import CaptionOptions
+    from zhcap.evaluation import evaluate_model
+    from zhcap.scoring.scorer import ScoreOptions
+
+    how = CaptionOptions(**options), ScoreOptions()
+    _, captions, _ = evaluate_model(zhcap.load(models), "human", data, None, *how)
+    with output_file(RESULTS / f"{name}.jsonl") as stream:
+        write_jsonl((Caption(each.image, each.caption) for each in captions), stream)
+    return RESULTS / f"{name}.jsonl"
+
+
+def with_interval(scores: Scores, metric: str) -> str:
+    return "{:.1f} ({:.1f}–{:.1f})".format(getattr(scores, metric), *scores.intervals[metric])
+
+
+def row(label: str, scores: Scores) -> str:
+    bleu = [
+        f"{getattr(scores, f'bleu{n}'):.1f} / {getattr(scores, f'bleu{n}_nobp'):.1f}"
+        for n in range(1, 5)
+    ]
+    others = [with_interval(scores, metric) for metric in ("meteor", "rouge_l", "cider")]
+    return f"| {' | '.join([label, *bleu, *others])} |"
+
+
+def main(data: Path, runs: Path) -> None:
+    folders = {label: trained(recipe, data, runs) for label, recipe in ROWS.items()}
+    files = {label: keep_captions(folder.name, [folder], data) for label, folder in folders.items()}
+    members = list(folders.values())[2:]
+    files["Ensemble, averaged"] = keep_captions("cnic-ensemble-inception", members, data)
+    files["Ensemble, best caption"] = keep_captions(
+        "cnic-ensemble-best-inception", members, data, ensemble="best"
+    )
+    for label, recipe in SIGLIP_ROWS.items():
+        files[label] = keep_captions(recipe, [trained(recipe, data, runs)], data)
+
+    human = data / "flickr8kzhc.caption.txt"
+    for references in (human, load_dataset(data).translated):
+        print(f"\n{references.name}\n\n{HEADER}")
+        for label, scores in zip(
+            files, zhcap.compare(list(files.values()), references), strict=True
+        ):
+            print(row(label, scores), flush=True)
+
+    print("\n| Seed | NIC | CNIC-HC | p |\n|---|---|---|---|")
+    ciders = []
+    for seed in range(3):
+        pair = [trained(ROWS[label], data, runs, seed) for label in ("NIC", "CNIC-HC")]
+        nic, hc = zhcap.compare([keep_captions(f.name, [f], data) for f in pair], human)
+        ciders.append((nic.cider, hc.cider))
+        print(
+            f"| {seed} | {nic.cider:.1f} | {hc.cider:.1f} | {hc.p_values['cider']:.3f} |",
+            flush=True,
+        )
+    means = (
+        f"{statistics.mean(c):.1f} ± {statistics.stdev(c):.1f}" for c in zip(*ciders, strict=True)
+    )
+    print(f"| Mean ± s.d. | {' | '.join(means)} | |")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:3]))

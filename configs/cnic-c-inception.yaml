@@ -1,0 +1,4 @@
+# CNIC-C, with the defaults for two cores.
+encoder: inception
+decoder:
+  fusion: c

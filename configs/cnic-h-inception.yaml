@@ -1,0 +1,4 @@
+# CNIC-H, with the defaults for two cores.
+encoder: inception
+decoder:
+  fusion: h

@@ -1,0 +1,4 @@
+# CNIC-HC, with the defaults for two cores.
+encoder: inception
+decoder:
+  fusion: hc

@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import zhcap
+from zhcap.datasets.toy import make_toy
+from zhcap.files import cache_dir
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Small enough to train in seconds.
+QUICK = {
+    "decoder.hidden": 64,
+    "decoder.embedding": 32,
+    "train.epochs": 2,
+    "keywords.folds": 2,
+    "keywords.train.epochs": 2,
+}
+QUICK_FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Features start empty. Prepared encoders are shared with the user's cache, to save time."""
+    encoders, cache = cache_dir("encoders"), tmp_path_factory.mktemp("cache")
+    (cache / "encoders").symlink_to(encoders)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZHCAP_CACHE", str(cache))
+        for name in ("ZHCAP_MODEL", "ZHCAP_DATA"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def empty_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("ZHCAP_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "flickr8k-cn").is_dir():
+        pytest.skip(
+            "set ZHCAP_TEST_DATA to the real data; docs/architecture.md lists what it holds"
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photos(real_data):
+    return sorted((real_data / "everyday" / "images").glob("*.jpg"))[:40:2]
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "toy"
+    make_toy(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy, tmp_path_factory):
+    """CNIC-HC on the real Inception-v3, with the default recipe."""
+    return Path(zhcap.train(toy, out=tmp_path_factory.mktemp("runs") / "toy").model)
+
+
+@pytest.fixture(scope="session")
+def pkuseg_model():
+    """pkuseg's default model, out of the package files of its last release."""
+    folder = cache_dir("encoders").resolve().parent / "test-pkuseg"
+    if not (folder / "weights.npz").exists():
+        wheel = "--no-deps --only-binary=:all: --python-version=3.7 --platform=manylinux1_x86_64"
+        pip = [sys.executable, "-m", "pip", "download", "-q", *wheel.split(), "-d", folder]
+        subprocess.run([*pip, "pkuseg==0.0.25"], check=True)
+        with zipfile.ZipFile(next(folder.glob("*.whl"))) as package:
+            for name in ("features.pkl", "weights.npz"):
+                (folder / name).write_bytes(package.read(f"pkuseg/models/default/{name}"))
+    return folder
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "zhcap", *map(str, arguments)]
+
+
+def run(*arguments, status=0, **environment):
+    done = subprocess.run(
+        command(*arguments), capture_output=True, encoding="utf-8", env=os.environ | environment
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
