@@ -53,6 +53,32 @@ class KeywordSettings(Settings):
     )
 
 
+class BridgeSettings(Settings):
+    """For sentences that have no photos."""
+
+    width: Annotated[int, Meta(ge=1, le=768)] = 192
+    noise: Amount = 1.3  # Its length, beside a sentence of length 1.
+    temperature: Annotated[float, Meta(gt=0)] = 0.03
+    photo_temperature: Annotated[float, Meta(gt=0)] = (
+        0.02  # A real photo is less like any sentence.
+    )
+    projected: bool = True  # Whether to add the mean of the nearest sentences.
+    familiar_share: Annotated[float, Meta(ge=0, le=1)] = 0.96  # Of the validation photos.
+
+
+class OpenVocabularySettings(Settings):
+    """Keywords beyond the training words, for SigLIP 2. tools/calibrate_keywords.py fits the weights."""
+
+    enabled: bool = False
+    # Logistic weights of: one, the likeness, its lead over the photo's best, the trained logit.
+    trained: tuple[float, float, float, float] = (0, 0, 0, 1)
+    unseen: tuple[float, float, float] = (-5, 40, 60)
+    grounding: Amount = 0.0  # How hard the search avoids words that the keywords do not support.
+    support: Share = 0.1  # The probability from which a word counts as supported.
+    naming_lead: float = 0.01  # How much more like the photo a new word must be than a known one.
+    plain_below: Share = 0.0  # The confidence under which a caption only names the main thing.
+
+
 class SearchSettings(Settings):
     beam_size: Annotated[int, Meta(ge=1, le=100)] = 3
     length_penalty: Annotated[float, Meta(ge=0, le=5)] = 0.7
@@ -76,6 +102,8 @@ class Recipe(Settings):
     label_smoothing: Share = 0.0
     decoder: dict[str, Any] = {}  # Checked against the architecture's own settings.
     keywords: KeywordSettings = field(default_factory=KeywordSettings)
+    open_vocabulary: OpenVocabularySettings = field(default_factory=OpenVocabularySettings)
+    bridge: BridgeSettings = field(default_factory=BridgeSettings)
     train: Schedule = field(default_factory=Schedule)
     search: SearchSettings = field(default_factory=SearchSettings)
 

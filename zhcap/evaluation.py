@@ -7,6 +7,7 @@ import numpy as np
 
 from zhcap import progress
 from zhcap.captioning.captioner import Captioner
+from zhcap.captioning.describer import Describer
 from zhcap.captioning.options import CaptionOptions
 from zhcap.datasets.dataset import (
     Dataset,
@@ -41,7 +42,7 @@ def evaluate_model(
     own = captioner.models[0].manifest.data
     source = DataSource(str(data)) if data else own or DataSource(str(default_data()))
     examples, dataset = _test_examples(testset, source, images, scoring.columns)
-    writers, files = captioner.writers(options), photo_files(examples)
+    describer, files = Describer(captioner.models, options), photo_files(examples)
     features = {feed: photo_features(e, files, feed.view) for feed, e in captioner.encoders.items()}
     names = list(files)
     captions: list[Caption] = []
@@ -50,11 +51,9 @@ def evaluate_model(
         for first in range(0, len(names), _BATCH_SIZE):
             rows = slice(first, first + _BATCH_SIZE)
             batch = {feed: values[rows] for feed, values in features.items()}
-            captions += captioner.describe(names[rows], batch, writers, options)
-            words, probabilities = captioner.keyword_probabilities(
-                [m.look(batch) for m in captioner.models]
-            )
-            keywords.append(probabilities)
+            sights = describer.look(batch)
+            captions += describer.captions(names[rows], sights)
+            keywords.append(sights[0].shown)
             advance(len(names[rows]))
 
     if dataset and own and dataset.path.resolve() == Path(own.path) and not scoring.training:
@@ -66,7 +65,9 @@ def evaluate_model(
         {word for text in e.captions for word in tokenizer.split(text)} | set(e.tags)
         for e in examples
     ]
-    labels = np.array([[word in each for word in words] for each in said], bool)
+    labels = np.array(
+        [[not each.isdisjoint(group) for group in describer.lead.synonyms] for each in said], bool
+    )
     scores.keyword_map = mean_average_precision(np.concatenate(keywords), labels)
     scores.keyword_precision_at_5 = precision_at(5, np.concatenate(keywords), labels)
     return scores, captions, examples

@@ -37,7 +37,7 @@ def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     for name in known:
         parsed = _parse(name)
         for depth in range(len(parsed.folders) + 1):
-            index[parsed.stem, *parsed.folders[:depth]].append((name, parsed))
+            index[(parsed.stem, *parsed.folders[:depth])].append((name, parsed))
 
     doubtful: dict[str, list[str]] = defaultdict(list)
     for name in wanted:

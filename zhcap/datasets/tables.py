@@ -47,7 +47,7 @@ def read_delimited(text: str, columns: Columns) -> list[Entry]:
     found = {s: f for s, rows in heads.items() if (f := _find_layout(rows, columns))}
     if not found:
         widest = max(list(heads.values())[:3], key=lambda rows: sum(len(row) > 1 for row in rows))
-        if any(len(row) > 1 for row in widest) and any(map(has_photo_suffix, sum(widest, []))):
+        if any(has_photo_suffix(cell) for row in widest if len(row) > 1 for cell in row):
             raise _no_layout(widest)
         return _read_bare_lines(text, heads["\t"], columns)
     # Prefer a separator that finds photos too, and then one that finds a header.

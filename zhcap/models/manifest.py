@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from zhcap.config import SearchSettings
+from zhcap.config import BridgeSettings, OpenVocabularySettings, SearchSettings
 from zhcap.errors import ModelError
 from zhcap.text.vocabulary import Vocabulary
 from zhcap.vision.specs import EncoderSpec, Precision
@@ -33,6 +33,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     search: SearchSettings
     keyword_head: str
     keyword_encoder: EncoderSpec | None = None
+    bridge: BridgeSettings | None = None
+    open_vocabulary: OpenVocabularySettings | None = None
     data: DataSource | None = None
     keywords: list[str]
     content_keywords: list[int]  # Those worth showing, by position.

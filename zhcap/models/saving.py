@@ -1,6 +1,7 @@
 """Write trained networks as a model folder, with graphs exported from their torch definitions."""
 
 import zlib
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,20 +10,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from zhcap.bridge import Bridge
 from zhcap.decoders.base import Decoder, Inputs, Tensors
 from zhcap.files import write_bytes
 from zhcap.models.manifest import MANIFEST, Manifest
 from zhcap.runtime.export import export_graph
-
-
-class _Keywords(nn.Module):
-    def __init__(self, predictor: nn.Module) -> None:
-        super().__init__()
-        self.predictor = predictor
-
-    def forward(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.predictor(features)
-        return logits
 
 
 class _Start(nn.Module):
@@ -53,6 +45,7 @@ def save_model(
     decoder: Decoder,
     predictor: nn.Module,
     keyword_input: tuple[int, ...],
+    bridge: Bridge | None,
     extra_files: Mapping[str, bytes] | None = None,
 ) -> None:
     """The manifest is written last: until it is there, the folder is not a model."""
@@ -65,16 +58,24 @@ def save_model(
         manifest.memory_size = len(decoder.encode(inputs))
         started = _Start(decoder)(*inputs)
     graphs: dict[str, tuple[nn.Module, Tensors]] = {
-        "keywords": (_Keywords(predictor), (torch.zeros(rows, *keyword_input),)),
+        "keywords": (
+            nn.Sequential(OrderedDict(predictor=predictor)),
+            (torch.zeros(rows, *keyword_input),),
+        ),
         "start": (_Start(decoder), tuple(inputs)),
         "step": (_Step(decoder, manifest.memory_size), (torch.zeros(rows).long(), *started)),
     }
+    parts = nn.ModuleDict({"decoder": decoder, "predictor": predictor})
+    if bridge:
+        parts["bridge"] = bridge
+        example = torch.ones(rows, len(bridge.basis))
+        graphs["bridge"] = nn.Sequential(OrderedDict(bridge=bridge)), (example,)
     files = dict(extra_files or {})
-    for name, (module, example) in graphs.items():
-        graph, weights = export_graph(module, example)
+    for name, (module, arguments) in graphs.items():
+        graph, weights = export_graph(module, arguments)
         manifest.graph_weights[name] = list(weights)
         files[f"{name}.onnx"] = graph.SerializeToString()
-    state = nn.ModuleDict({"decoder": decoder, "predictor": predictor}).state_dict()
+    state = parts.state_dict()
     files["weights.safetensors"] = safetensors.torch.save({k: _stored(v) for k, v in state.items()})
     for name, content in files.items():
         write_bytes(folder / name, content)

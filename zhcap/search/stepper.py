@@ -74,3 +74,14 @@ def with_extra_words(start: Start, size: int, spellings: Sequence[Sequence[int]]
         return np.concatenate([scores, scores[:, firsts]], axis=1), state
 
     return start._replace(step=step)
+
+
+def with_bias(start: Start, bias: Array) -> Start:
+    """Add each photo's own bias [B, V] to the scores of its words."""
+
+    def step(words: Array, memory: Arrays, state: Arrays) -> tuple[Array, Arrays]:
+        scores, state = start.step(words, memory[1:], state)
+        scores += memory[0]
+        return scores, state
+
+    return Start(step, (bias, *start.memory), start.state)

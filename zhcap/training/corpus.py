@@ -18,6 +18,7 @@ from zhcap.text.vocabulary import Vocabulary, build_vocabulary, frequent_words, 
 
 MAX_TOKENS = 200
 _HELD_OUT_SENTENCES = 1000
+_TAG_THRESHOLD = 10
 
 
 @dataclass
@@ -65,6 +66,7 @@ def load_corpus(recipe: Recipe, base: Manifest | None) -> Corpus:
     text = [caption for item in train for caption in tokens[item]]
     vocabulary = build_vocabulary(text, recipe.vocabulary_threshold, base and base.vocabulary)
     keywords = (base.keywords if base else []) + frequent_words(text, recipe.keywords.threshold)
+    keywords += frequent_words([examples[item].tags for item in train], _TAG_THRESHOLD)
     if not keywords or len(vocabulary.words) <= 2:
         raise DataError(
             "no word of these captions is frequent enough to learn; lower the thresholds"

@@ -18,9 +18,11 @@ from zhcap.config import Recipe, Schedule, parse
 from zhcap.datasets.dataset import photo_files
 from zhcap.decoders import decoder_type
 from zhcap.decoders.base import Decoder, Inputs, Sizes
-from zhcap.errors import ZhcapError
+from zhcap.errors import UsageError, ZhcapError
 from zhcap.files import StrPath, write_bytes
+from zhcap.keywords.lexicon import new_concepts, read_lexicon
 from zhcap.keywords.networks import ConvHead, LinearHead
+from zhcap.keywords.open_vocabulary import ConceptTable
 from zhcap.keywords.quality import mean_average_precision, precision_at
 from zhcap.layers import measure_features
 from zhcap.models.locate import model_folder, remember_trained
@@ -32,13 +34,14 @@ from zhcap.runtime.sessions import Array
 from zhcap.text.grammar import is_content_word
 from zhcap.training.checkpoints import Epoch
 from zhcap.training.corpus import MAX_TOKENS, Corpus, load_corpus
-from zhcap.training.features import TrainingFeatures
+from zhcap.training.features import BridgedFeatures, PhotoFeatures
 from zhcap.training.loop import Objective, fit
 from zhcap.training.objectives import CaptionLoss, KeywordLoss
 from zhcap.training.processes import Processes
 from zhcap.training.runs import plan_run, write_run
-from zhcap.training.transfer import inherit_weights
+from zhcap.training.transfer import inherit_weights, load_bridge
 from zhcap.vision.networks import resolve_encoder
+from zhcap.vision.specs import SIGLIP2
 
 _SUMMARY = "summary.json"
 _MEASURED_ITEMS = 20_000
@@ -86,21 +89,32 @@ class Trainer:
         self.corpus = load_corpus(recipe, self.base)
         photo_files(self.corpus.photos)  # Fail on a missing photo before anything is written.
         self.encoder = resolve_encoder(recipe.encoder)
+        if recipe.open_vocabulary.enabled and self.encoder != SIGLIP2:
+            raise UsageError("open_vocabulary needs --encoder siglip2")
         self.trunk = self.keyword_encoder = None
         if recipe.keywords.head == "conv":
             self.keyword_encoder = resolve_encoder(recipe.keywords.encoder or recipe.encoder)
             if recipe.keywords.finetune:
                 self.trunk = self.keyword_encoder
                 self.keyword_encoder = msgspec.structs.replace(self.trunk, library="pixels")
-        self.features = TrainingFeatures(
-            self.corpus,
-            recipe,
-            self.encoder,
-            self.keyword_encoder,
-            processes.device,
-            processes.team,
-        )
+        self.features = self._load_features()
         self.curves: dict[str, list[Epoch]] = {}
+
+    def _load_features(self) -> PhotoFeatures:
+        corpus, base = self.corpus, self.base
+        common = corpus, self.recipe, self.encoder
+        if base and base.bridge and self.base_folder and not self.keyword_encoder:
+            return BridgedFeatures(
+                *common, self.processes, load_bridge(self.base_folder, base.bridge)
+            )
+        if not corpus.sentences:
+            return PhotoFeatures(*common, self.keyword_encoder, self.processes)
+        if self.encoder != SIGLIP2 or self.keyword_encoder or base:
+            raise UsageError(
+                f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; to learn from such "
+                "sentences use --encoder siglip2 with the linear keyword head, or --init builtin"
+            )
+        return BridgedFeatures(*common, self.processes, None)
 
     def run(self) -> None:
         corpus = self.corpus
@@ -122,7 +136,15 @@ class Trainer:
             )
             write_bytes(self.folder / _SUMMARY, msgspec.json.encode(summary))
             shape = tuple(self.features.for_keywords(corpus.val[:1]).shape[1:])
-            save_model(self.folder, manifest, decoder, predictor, shape)
+            save_model(
+                self.folder,
+                manifest,
+                decoder,
+                predictor,
+                shape,
+                self.features.bridge,
+                self._concepts(manifest),
+            )
         self.processes.team.meet()
 
     def _train_predictor(self, stage: str, items: Array) -> nn.Module:
@@ -138,9 +160,10 @@ class Trainer:
         frequency = torch.from_numpy(corpus.labels(_spread(items)).mean(0))
         network.classify.bias.data.copy_(frequency.logit(1e-4))
         self._initialise(network, "predictor")
-        self._fit(
-            stage, KeywordLoss(network, self.features.for_keywords, corpus), items, settings.train
-        )
+        objective = KeywordLoss(network, self.features.for_keywords, corpus)
+        # A fold sees only photos, so only photos judge it.
+        val = corpus.val[corpus.val < len(corpus.photos)] if stage != "keywords" else corpus.val
+        self._fit(stage, objective, items, val, settings.train)
         return network
 
     def _honest_logits(self, predictor: nn.Module) -> Tensor:
@@ -156,7 +179,7 @@ class Trainer:
             shuffled = np.random.default_rng(self.recipe.seed).permutation(photos)
             for number, held_out in enumerate(np.array_split(shuffled, folds), 1):
                 fold = self._train_predictor(
-                    f"keywords-fold-{number}", np.setdiff1d(corpus.train, held_out)
+                    f"keywords-fold-{number}", np.setdiff1d(photos, held_out)
                 )
                 logits[held_out] = self._predict(fold, held_out)
         return logits
@@ -169,7 +192,7 @@ class Trainer:
             is_photo = torch.from_numpy(items < len(corpus.photos))
             keywords = pooled.new_empty(len(items), len(corpus.keywords))
             keywords[is_photo] = logits[items[is_photo.numpy()]].to(pooled)
-            if not is_photo.all():  # A sentence's stand-in is drawn afresh, so nothing has seen it.
+            if not is_photo.all():  # A sentence's stand-in is too noisy to have been memorised.
                 with torch.no_grad():
                     keywords[~is_photo] = predictor(pooled[~is_photo]).float()
             if training and recipe.keywords.noise:
@@ -186,6 +209,7 @@ class Trainer:
             "captioner",
             CaptionLoss(decoder, inputs, corpus, recipe.label_smoothing),
             corpus.train,
+            corpus.val,
             recipe.train,
         )
         return decoder
@@ -201,7 +225,9 @@ class Trainer:
         else:
             measure_features(network, self.features.pooled(_spread(corpus.train)).cpu())
 
-    def _fit(self, stage: str, objective: Objective, items: Array, schedule: Schedule) -> None:
+    def _fit(
+        self, stage: str, objective: Objective, items: Array, val: Array, schedule: Schedule
+    ) -> None:
         def report(history: list[Epoch]) -> None:
             self.curves[stage] = history
             if self.processes.is_main:
@@ -216,7 +242,7 @@ class Trainer:
         path = self.folder / "checkpoints" / f"{stage}.safetensors"
         accelerator = self.processes.accelerator
         self.curves[stage] = fit(
-            objective, items, self.corpus.val, schedule, self.recipe.seed, accelerator, path, report
+            objective, items, val, schedule, self.recipe.seed, accelerator, path, report
         )
 
     def _predict(self, predictor: nn.Module, items: Array) -> Tensor:
@@ -227,8 +253,24 @@ class Trainer:
             parts = [predictor(self.features.for_keywords(batch)).cpu() for batch in batches]
         return torch.cat(parts or [torch.zeros(0, len(self.corpus.keywords))])
 
+    def _concepts(self, manifest: Manifest) -> dict[str, bytes]:
+        """The files of the open vocabulary: the lexicon, and every trained content word."""
+        if not manifest.open_vocabulary:
+            return {}
+        if self.base and self.base.open_vocabulary and self.base_folder:
+            table = ConceptTable.load(self.base_folder)
+        else:
+            table = ConceptTable([], np.zeros(0, np.float32))
+            table.extend(read_lexicon())
+        table.extend(
+            new_concepts((manifest.keywords[i] for i in manifest.content_keywords), table.concepts)
+        )
+        return table.files()
+
     def _manifest(self) -> Manifest:
         recipe, corpus = self.recipe, self.corpus
+        named = {tag for example in corpus.photos + corpus.sentences for tag in example.tags}
+        named.update(word for concept in read_lexicon() for word in concept.words)
         source = recipe.data, recipe.images, recipe.image_column, recipe.caption_column
         return Manifest(
             name=recipe.name,
@@ -242,9 +284,15 @@ class Trainer:
             ),
             keyword_head=recipe.keywords.head,
             keyword_encoder=self.keyword_encoder,
+            bridge=self.features.bridge.settings if self.features.bridge else None,
             data=DataSource(recipe.data, *source[1:]) if recipe.data else None,
+            open_vocabulary=recipe.open_vocabulary if recipe.open_vocabulary.enabled else None,
             keywords=corpus.keywords,
-            content_keywords=[i for i, word in enumerate(corpus.keywords) if is_content_word(word)],
+            content_keywords=[
+                i
+                for i, word in enumerate(corpus.keywords)
+                if word in named or is_content_word(word)
+            ],
             vocabulary=corpus.vocabulary,
         )
 

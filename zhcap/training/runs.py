@@ -76,6 +76,7 @@ def _with_starting_model(asked: dict[str, Any]) -> dict[str, Any]:
         if asked.get(key, value) != value:
             raise UsageError(f"{asked['init']} has the {key} {value}; drop --{key} to fine-tune it")
     inherited = {**fixed, "name": f"{base.name}-tuned", "decoder": base.decoder}
+    inherited["open_vocabulary"] = msgspec.to_builtins(base.open_vocabulary or {})
     return merge(read_recipe("fine-tune") | inherited, asked)
 
 

@@ -5,7 +5,15 @@ from pathlib import Path
 import safetensors.torch
 from torch import nn
 
+from zhcap.bridge import Bridge
+from zhcap.config import BridgeSettings
 from zhcap.errors import UsageError
+
+
+def load_bridge(folder: Path, settings: BridgeSettings) -> Bridge:
+    stored = safetensors.torch.load_file(folder / "weights.safetensors")
+    own = {k.removeprefix("bridge."): v for k, v in stored.items() if k.startswith("bridge.")}
+    return Bridge(settings, own)
 
 
 def inherit_weights(

@@ -113,7 +113,7 @@ def _preprocessing(folder: Path) -> tuple[Any, ...]:
         resample = "bicubic" if timm["interpolation"] == "bicubic" else "bilinear"
         return "timm", timm["input_size"][-1], resample, tuple(timm["mean"]), tuple(timm["std"])
     given = json.loads((folder / "preprocessor_config.json").read_bytes())
-    size = given.get("do_center_crop", True) and given.get("crop_size") or given["size"]
+    size = (given.get("do_center_crop", True) and given.get("crop_size")) or given["size"]
     side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
     resample = "bicubic" if given.get("resample") == 3 else "bilinear"
     return "transformers", side, resample, tuple(given["image_mean"]), tuple(given["image_std"])

@@ -29,8 +29,8 @@ def embed_texts(texts: Iterable[str]) -> Iterator[Array]:
         table = stored.get_slice("text_model.embeddings.token_embedding.weight")
 
         def embed(text: str) -> Array:
-            ids = pieces.encode(text.lower().rstrip("。.！!？? "))[: LENGTH - 1] + [pieces.eos_id()]
-            ids += [pieces.pad_id()] * (LENGTH - len(ids))
+            ids = pieces.encode(text.lower().rstrip("。.！!？? "))[: LENGTH - 1]
+            ids += [pieces.eos_id()] + [pieces.pad_id()] * (LENGTH - 1 - len(ids))
             rows = {token: table[token : token + 1][0] for token in set(ids)}
             embedding: Array = session(np.stack([rows[token] for token in ids])[None])[0][0]
             return embedding.astype(np.float16)

@@ -1,0 +1,118 @@
+"""From a batch of features to records, with one model or an ensemble."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from zhcap.captioning.naming import Namer
+from zhcap.captioning.options import CaptionOptions
+from zhcap.captioning.writing import Draft, Writer
+from zhcap.errors import UsageError
+from zhcap.models.model import Feed, Model, Sight
+from zhcap.records import Alternative, Caption, Keyword
+from zhcap.runtime.sessions import Array
+from zhcap.search.stepper import average, with_bias
+from zhcap.text.forms import sentence
+
+
+class Describer:
+    """The first model gives the keywords, and names what the decoders cannot."""
+
+    def __init__(self, models: Sequence[Model], options: CaptionOptions) -> None:
+        self.models, self.options, self.lead = models, options, models[0]
+        known = self.lead.manifest.vocabulary
+        self.namer = Namer(self.lead.open_vocabulary, known) if self.lead.open_vocabulary else None
+        self.alike = all(model.manifest.vocabulary.words == known.words for model in models)
+        if options.ensemble == "average" and not self.alike:
+            raise UsageError("these models have different vocabularies; use --ensemble best")
+        self.averaged = self.alike and options.ensemble != "best" and len(models) > 1
+        stand_in = self.namer.stand_in if self.namer else lambda word: None
+        self.writers = [
+            Writer(m.manifest, options, stand_in) for m in models[: 1 if self.averaged else None]
+        ]
+        # To exclude a word is to exclude what it names, by any synonym.
+        self.excluded = [
+            group
+            for group, words in enumerate(self.lead.synonyms if options.exclude else ())
+            if any(banned in word for banned in options.exclude for word in words)
+        ]
+
+    def look(self, batch: Mapping[Feed, Array]) -> list[Sight]:
+        sights = [model.look(batch) for model in self.models]
+        pairs = zip(self.models, sights, strict=True)
+        shown = np.mean([sight.shown for m, sight in pairs if m.synonyms == self.lead.synonyms], 0)
+        return [sights[0]._replace(shown=shown), *sights[1:]]
+
+    def keywords(self, names: Sequence[str], sights: Sequence[Sight]) -> list[Caption]:
+        return [
+            Caption(name, keywords=self._keywords(sights[0], row)) for row, name in enumerate(names)
+        ]
+
+    def captions(self, names: Sequence[str], sights: Sequence[Sight]) -> list[Caption]:
+        sight = sights[0]
+        starts = [model.start(own) for model, own in zip(self.models, sights, strict=True)]
+        starts = [average(starts)] if self.averaged else starts
+        if self.namer and sight.evidence and self.alike:
+            bias = self.namer.discouragement(sight.evidence)
+            starts = [with_bias(start, bias) for start in starts]
+        keys = [zlib.crc32(row.tobytes()) for row in sight.pooled]
+        written = [
+            writer.write(start, keys) for writer, start in zip(self.writers, starts, strict=True)
+        ]
+        return [
+            self._record(name, [draft for member in written for draft in member[row]], sight, row)
+            for row, name in enumerate(names)
+        ]
+
+    def _record(self, name: str, drafts: list[Draft], sight: Sight, row: int) -> Caption:
+        options = self.options
+        if not options.is_sampled:
+            drafts.sort(key=lambda draft: -draft.rank_score)
+        ranked: dict[str, tuple[float, float]] = {}
+        for draft in drafts:
+            if len(ranked) < options.n_best:
+                words, confidence = self._finish(draft.words, sight, row)
+                ranked.setdefault(
+                    sentence(words), (round(draft.log_probability, 3), round(confidence, 3))
+                )
+        caption, (score, confidence) = next(iter(ranked.items()))
+        alternatives = [Alternative(text, figures[0]) for text, figures in ranked.items()]
+        keywords = self._keywords(sight, row)
+        return Caption(
+            name, caption, score, confidence, keywords, alternatives if options.n_best > 1 else None
+        )
+
+    def _finish(self, words: list[str], sight: Sight, row: int) -> tuple[list[str], float]:
+        probability, include = sight.shown[row], self.options.include
+        if not (self.namer and sight.evidence):
+            return words, self._confidence(words, probability)
+        likeness, allowed = sight.evidence.likeness[row].copy(), probability.copy()
+        likeness[self.excluded], allowed[self.excluded] = -1, 0
+        words = self.namer.agree(self.namer.rename(words, likeness, allowed, include), include)
+        confidence = self._confidence(words, probability)
+        if (
+            not include
+            and (concept := self.namer.plain(words, confidence, likeness, allowed)) is not None
+        ):
+            plain = self.namer.plain_sentence(concept)
+            if not any(banned in "".join(plain) for banned in self.options.exclude):
+                return plain, float(probability[concept])
+        return words, confidence
+
+    def _confidence(self, words: list[str], probability: Array) -> float:
+        """The geometric mean of the keyword probabilities of a caption's content words."""
+        groups = {self.lead.group_of[word] for word in words if word in self.lead.group_of}
+        return (
+            float(np.exp(np.log(probability[sorted(groups)].clip(1e-6)).mean())) if groups else 0.0
+        )
+
+    def _keywords(self, sight: Sight, row: int) -> list[Keyword]:
+        probability = sight.shown[row]
+        return [
+            Keyword(
+                self.lead.synonyms[group][sight.evidence.word[row, group] if sight.evidence else 0],
+                round(float(probability[group]), 3),
+            )
+            for group in np.argsort(-probability, kind="stable")[: self.options.top].tolist()
+        ]

@@ -1,0 +1,150 @@
+"""Keywords from SigLIP 2's likeness of a photo to each concept, joined with the trained ones."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from zhcap.config import OpenVocabularySettings
+from zhcap.errors import DataError
+from zhcap.keywords.lexicon import Concept, new_concepts
+from zhcap.runtime.sessions import Array
+from zhcap.text.decoding import read_text
+from zhcap.text.forms import normalize
+
+CONCEPTS, EMBEDDINGS = "concepts.json", "concepts.safetensors"
+MAX_OWN_WORDS = 20_000
+
+
+class Evidence(NamedTuple):
+    """Each is [photos, concepts]."""
+
+    likeness: Array  # The cosine.
+    probability: Array
+    word: Array  # Which synonym the trained predictor prefers.
+
+
+class ConceptTable:
+    def __init__(self, concepts: list[Concept], embeddings: Array) -> None:
+        self.concepts, self.embeddings = concepts, embeddings
+        self.own: set[int] = set()  # Those that the user asked for.
+
+    @classmethod
+    def load(cls, folder: Path) -> "ConceptTable":
+        concepts = msgspec.json.decode((folder / CONCEPTS).read_bytes(), type=list[Concept])
+        stored = safetensors.numpy.load_file(folder / EMBEDDINGS)
+        return cls(concepts, stored["values"] * stored["scales"])
+
+    def files(self) -> dict[str, bytes]:
+        scales = np.abs(self.embeddings).max(0, keepdims=True) / 127
+        stored = {"values": np.rint(self.embeddings / scales).astype(np.int8), "scales": scales}
+        return {
+            CONCEPTS: msgspec.json.encode(self.concepts),
+            EMBEDDINGS: safetensors.numpy.save(stored),
+        }
+
+    def extend(self, concepts: list[Concept]) -> None:
+        """This alone needs the text tower."""
+        from zhcap.vision.extraction import text_features
+
+        if concepts:
+            rows = unit(text_features([p for concept in concepts for p in concept.prompts])[:])
+            firsts = np.cumsum([0, *(len(concept.prompts) for concept in concepts[:-1])])
+            embeddings = unit(np.add.reduceat(rows, firsts))
+            self.embeddings = np.concatenate(
+                [self.embeddings.reshape(-1, rows.shape[1]), embeddings]
+            )
+            self.concepts = self.concepts + concepts
+
+    def add_own_words(self, words: Sequence[str]) -> None:
+        """Each new word takes the class and measure word of the concept most like it."""
+        classed = [
+            i
+            for i, concept in enumerate(self.concepts)
+            if concept.kind and concept.kind != "medium"
+        ]
+        first_new = len(self.concepts)
+        self.extend(new_concepts(words, self.concepts))
+        centred = unit(self.embeddings - self.embeddings[classed].mean(0))
+        for index in range(first_new, len(self.concepts)):
+            nearest = self.concepts[classed[int((centred[classed] @ centred[index]).argmax())]]
+            self.concepts[index].kind, self.concepts[index].measure = nearest.kind, nearest.measure
+        wanted = set(words)
+        self.own = {
+            i for i, concept in enumerate(self.concepts) if wanted.intersection(concept.words)
+        }
+
+
+class OpenVocabulary:
+    def __init__(
+        self, table: ConceptTable, trained: Sequence[str], settings: OpenVocabularySettings
+    ) -> None:
+        self.table, self.settings = table, settings
+        self.concept_of = {
+            w: i for i, concept in reversed(list(enumerate(table.concepts))) for w in concept.words
+        }
+        # [concepts, synonyms]: each word's column among the trained keywords, or −1.
+        column = {word: index for index, word in enumerate(trained)}
+        self.columns = np.full((len(table.concepts), max(len(c.words) for c in table.concepts)), -1)
+        for index, concept in enumerate(table.concepts):
+            self.columns[index, : len(concept.words)] = [
+                column.get(word, -1) for word in concept.words
+            ]
+        self.is_trained = (self.columns >= 0).any(1)
+        self._merged = np.flatnonzero((self.columns[:, 1:] >= 0).any(1))
+
+    def cues(self, photos: Array, trained: Array) -> tuple[Array, Array]:
+        """[photos, concepts, 4]: what calibration weighs; and each concept's likeliest synonym."""
+        # One photo at a time: a batched product rounds differently for each size of batch.
+        likeness = np.array(
+            [np.einsum("cd,d->c", self.table.embeddings, row) for row in unit(photos)]
+        )
+        padded = np.pad(trained, ((0, 0), (0, 1)))
+        any_synonym, word = padded[:, self.columns[:, 0]], np.zeros(likeness.shape, int)
+        synonyms = padded[:, self.columns[self._merged]]
+        any_synonym[:, self._merged], word[:, self._merged] = (
+            1 - (1 - synonyms).prod(2),
+            synonyms.argmax(2),
+        )
+        any_synonym = any_synonym.clip(1e-6, 1 - 1e-6)
+        lead = likeness - likeness.max(1, keepdims=True)
+        logit = np.log(any_synonym / (1 - any_synonym))
+        return np.stack([np.ones_like(lead), likeness, lead, logit], axis=2), word
+
+    def weigh(self, photos: Array, trained: Array, familiar: Array) -> Evidence:
+        """For a photo like its training photos, the trained predictor needs no correction."""
+        cues, word = self.cues(photos, trained)
+        weights = np.where(
+            self.is_trained[:, None], self.settings.trained, [*self.settings.unseen, 0]
+        )
+        logits = np.einsum("pck,ck->pc", cues, weights.astype(np.float32))
+        logits = np.where(familiar[:, None] & self.is_trained, cues[:, :, 3], logits)
+        return Evidence(cues[:, :, 1], sigmoid(logits), word)
+
+
+def read_own_words(path: Path) -> list[str]:
+    """One on each line, or parted by commas, semicolons or tabs."""
+    lines = [line for line in read_text(path).split("\n") if not line.lstrip().startswith("#")]
+    words = [
+        word
+        for line in lines
+        for cell in re.split("[\t,;，；、]", line)
+        if (word := normalize(cell).strip('"'))
+    ]
+    if not 0 < len(words) <= MAX_OWN_WORDS or max(map(len, words)) > 40:
+        raise DataError(
+            f"{path} must list 1 to {MAX_OWN_WORDS:,} keywords of up to 40 characters, one on each line"
+        )
+    return words
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def sigmoid(logits: Array) -> Array:
+    return (1 + np.tanh(logits / 2)) / 2
