@@ -52,7 +52,8 @@ def machine() -> str:
     features = [
         f for f in ("avx2", "avx512_vnni", "avx512_bf16") if f in facts.get("flags", "").split()
     ]
-    return f"{facts.get('model name', platform.machine())}, {os.cpu_count()} cores, {' '.join(features)}"
+    name = facts.get("model name", platform.machine())
+    return f"{name}, {os.cpu_count()} cores, {' '.join(features)}"
 
 
 def camera_photos(sources: list[Path], folder: Path) -> list[Path]:

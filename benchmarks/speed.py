@@ -5,6 +5,7 @@
 DATA holds flickr8k-cn/ and everyday/. Run it on an idle machine.
 """
 
+import inspect
 import json
 import random
 import sys
@@ -181,7 +182,7 @@ class Benchmarks:
         return files
 
 
-ROWS = "help cold folder smolvlm limit python inception training beam memory install scoring scale".split()
+ROWS = [name for name, row in vars(Benchmarks).items() if inspect.isgeneratorfunction(row)]
 
 if __name__ == "__main__":
     print(f"{machine()}\n\n| Work | zhcap | Baseline | Gain |\n|---|---|---|---|")

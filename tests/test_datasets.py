@@ -65,8 +65,12 @@ LAYOUTS = {
         "d/i/2.jpg": "B",
     },
     "AI Challenger": {
-        "d/t/caption_train_annotations_20170902.json": '[{"image_id": "a.jpg", "caption": ["狗", ""]}]',
-        "d/v/caption_validation_annotations_20170910.json": '[{"image_id": "b.jpg", "caption": ["猫"]}]',
+        "d/t/caption_train_annotations_20170902.json": json.dumps(
+            [{"image_id": "a.jpg", "caption": ["狗", ""]}]
+        ),
+        "d/v/caption_validation_annotations_20170910.json": json.dumps(
+            [{"image_id": "b.jpg", "caption": ["猫"]}]
+        ),
         "d/t/i/a.jpg": "A",
         "d/v/i/b.jpg": "B",
     },
@@ -87,7 +91,7 @@ def test_muge():
             + base64.urlsafe_b64encode(photo)
             + b"\n8\t"
             + base64.b64encode(photo[::-1]),
-            "d/texts.jsonl": '{"image_id": 7, "text": ["狗", "小狗"]}\n{"image_id": "8", "text": "猫"}',
+            "d/t.jsonl": '{"image_id": 7, "text": ["狗", "小狗"]}\n{"image_id": 8, "text": "猫"}',
         }
     )
     assert {k: v[0] for k, v in contents(load_dataset("d")).items()} == {

@@ -31,7 +31,7 @@ def read(content, name="captions.txt", encoding="utf-8", **columns):
         f"1,{DOG},{A}\n2,{CAT},{B}",
         f"图片，描述\n{A}，{DOG}\n{B}，{CAT}",
         f"sep=;\n序号;图片名称;中文描述;备注\n1;{A};{DOG};好\n2;{B};{CAT};",
-        f'{{"file_name": "{A}", "text": "{DOG}"}}\n{{"image": "{B}", "caption": "{CAT}", "score": -1}}',
+        f'{{"file_name": "{A}", "text": "{DOG}"}}\n{{"image": "{B}", "caption": "{CAT}"}}',
         [{"url": "x", "image_id": A, "caption": [DOG]}, {"image_id": B, "caption": CAT}],
         {A: [DOG], B: CAT},
         {
@@ -78,14 +78,24 @@ def test_tables_as_people_save_them(encoding, separator, header, title, ending, 
 
 def test_a_workbook_with_a_title_numbers_and_several_caption_columns():
     book = openpyxl.Workbook()
-    for row in (["标注"], [], ["图片编号", "描述1", "描述2"], [17, DOG, CAT], [], [18, CAT, None]):
+    for row in (
+        ["标注"],
+        [],
+        ["图片编号", "描述1", "描述2"],
+        [17, DOG, CAT],
+        [],
+        [18, CAT, None],
+        [None, DOG],
+    ):
         book.active.append(row)
+    book.active.merge_cells("A6:A7")
     book.create_sheet("空")
     book.save("t.XLSX")
     assert [(e.photo, e.text) for e in read_captions(Path("t.XLSX"))] == [
         ("17", DOG),
         ("17", CAT),
         ("18", CAT),
+        ("18", DOG),
     ]
 
 

@@ -4,10 +4,10 @@ import os
 
 from zhcap.api import compare, evaluate, load, score, train
 from zhcap.errors import ZhcapError
+from zhcap.version import __version__
 
 # Both libraries report usage to their makers unless this is set before they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.1.0"
-__all__ = ["ZhcapError", "compare", "evaluate", "load", "score", "train"]
+__all__ = ["ZhcapError", "__version__", "compare", "evaluate", "load", "score", "train"]

@@ -73,7 +73,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     **recipe: Any,
 ) -> TrainingResult:
-    """Train a model. `recipe` takes top-level settings, and `settings` dotted ones as `--set` does."""
+    """Train a model. `recipe` takes top-level settings; `settings` takes those of `--set`."""
     require_extra("train", "Training", "torch", "timm", "transformers", "accelerate", "onnxscript")
     from zhcap.config import nest
     from zhcap.training.pipeline import run_training

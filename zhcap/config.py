@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 import msgspec
 from msgspec import Meta, Struct, field
 
-from zhcap.errors import UsageError, first_line
+from zhcap.errors import UsageError
 from zhcap.files import StrPath, recipe_dir
 from zhcap.text.decoding import read_text
 
@@ -67,7 +67,7 @@ class BridgeSettings(Settings):
 
 
 class OpenVocabularySettings(Settings):
-    """Keywords beyond the training words, for SigLIP 2. tools/calibrate_keywords.py fits the weights."""
+    """Keywords beyond the training words. tools/calibrate_keywords.py fits the weights."""
 
     enabled: bool = False
     # Logistic weights of: one, the likeness, its lead over the photo's best, the trained logit.
@@ -190,4 +190,5 @@ def _load_yaml(text: str, origin: str) -> Any:
     try:
         return msgspec.yaml.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"{origin} is not valid YAML ({first_line(error)}); correct it") from error
+        problem = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ")[:200]
+        raise UsageError(f"{origin} is not valid YAML ({problem}); correct it") from error

@@ -87,7 +87,8 @@ def write_aic(results: Iterable[Caption], stream: TextIO) -> None:
 def _write_submission(
     results: Iterable[Caption], stream: TextIO, image_id: Callable[[str], object]
 ) -> None:
-    records, owners = [], {}
+    records = []
+    owners: dict[object, str] = {}
     for result in (result for result in results if not result.error):
         if (
             other := owners.setdefault(key := image_id(result.image), result.image)

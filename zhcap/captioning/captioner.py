@@ -1,6 +1,7 @@
 """What `zhcap.load` returns: photos in, records out."""
 
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Captioner:
         precision: Precision | None = None,
         vocabulary: StrPath | None = None,
     ) -> None:
-        names = list(model) if isinstance(model, list | tuple) else [model] if model else []
+        names = [model] if isinstance(model, str | PathLike) else list(model or ())
         names = names or [default_model()]
         if precision not in (None, "int8", "float32"):
             raise UsageError(f"unknown precision '{precision}'; use int8 or float32")

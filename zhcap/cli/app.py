@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from zhcap import __version__
 from zhcap.cli import captioning, data, scoring, training
 from zhcap.errors import UsageError, ZhcapError
+from zhcap.version import __version__
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (

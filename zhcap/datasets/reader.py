@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from zhcap.datasets.entries import AUTOMATIC, SPLIT_NAMES, Columns, Entry, has_photo_suffix
+from zhcap.datasets.headers import plain
 from zhcap.datasets.json_formats import read_json
 from zhcap.datasets.tables import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from zhcap.errors import DataError
@@ -11,20 +12,23 @@ from zhcap.files import visible_files
 from zhcap.text.decoding import read_text
 
 MAX_CAPTION_LENGTH = 2000
+_JSON = re.compile(r'\s*(\{|\[\s*[\[{"\]])')
 # `name.jpg#zhc#0 text` in Flickr8k-CN, `name#0<TAB>text` in COCO-CN.
 _NUMBERED = re.compile(r"\s*([^\t#]+?)(?:#[A-Za-z]+)?#\d+(?:\s+(.*)|$)")
+# Code fences and comment lines around pasted data, terminal colours, and padding.
+_WRAPPING = re.compile(r"^(?:```\w*$|// .*|# [^\t,;\n]*$)|\x1b\[[\d;]*m|\x00", re.MULTILINE)
 _PART_OF_SPEECH = re.compile(r":[A-Za-z]+(?= |$)")
 
 
 def read_captions(path: Path, columns: Columns = AUTOMATIC) -> list[Entry]:
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES and path.is_file()
-    text = "" if is_workbook or path.is_dir() else read_text(path)
+    text = "" if is_workbook or path.is_dir() else _WRAPPING.sub("", read_text(path))
     try:
         if path.is_dir():
             entries = read_sidecars(path)
         elif is_workbook:
             entries = read_workbook(path, columns)
-        elif re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
+        elif (path.suffix.lower() in (".json", ".jsonl") and text.strip()) or _JSON.match(text):
             entries = read_json(text, columns)
         else:
             entries = _read_numbered(text) or read_delimited(text, columns)
@@ -70,9 +74,9 @@ def _check(entries: list[Entry]) -> None:
     for entry in entries:
         if len(entry.text) > MAX_CAPTION_LENGTH:
             raise DataError(
-                f"the caption '{entry.text[:20]}…' has over {MAX_CAPTION_LENGTH:,} characters; shorten it"
+                f"'{entry.text[:20]}…' has over {MAX_CAPTION_LENGTH:,} characters; shorten it"
             )
         if entry.split:
-            if (split := SPLIT_NAMES.get(entry.split.strip().lower())) is None:
+            if (split := SPLIT_NAMES.get(plain(entry.split))) is None:
                 raise DataError(f"'{entry.split}' is not a split; use train, val or test")
             entry.split = split

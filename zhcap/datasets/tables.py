@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from zhcap.datasets import headers
 from zhcap.datasets.entries import SPLIT_NAMES, Columns, Entry, has_photo_suffix
@@ -12,7 +13,7 @@ from zhcap.datasets.headers import Layout
 from zhcap.errors import DataError, first_line
 from zhcap.text.forms import HAN
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb")
 _SEPARATORS = "\t,;|，； "
 _HEAD_ROWS = 50  # How far down the header may be.
 Row = list[str]
@@ -24,12 +25,9 @@ def read_workbook(path: Path, columns: Columns) -> list[Entry]:
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
-        }
+        tables = {name: _sheet_rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
     except CalamineError as error:
         raise DataError(f"not a readable workbook ({first_line(error)}); save it again") from error
-    tables = {name: [list(map(_cell_text, row)) for row in rows] for name, rows in sheets.items()}
     found = {n: f for n, rows in tables.items() if (f := _find_layout(rows[:_HEAD_ROWS], columns))}
     if not found:
         raise _no_layout([row for rows in tables.values() for row in rows[:_HEAD_ROWS]])
@@ -60,7 +58,9 @@ def read_delimited(text: str, columns: Columns) -> list[Entry]:
 
 def _read_bare_lines(text: str, tabbed: list[Row], columns: Columns) -> list[Entry]:
     """One sentence on each line, with no photos."""
-    if any(columns) or any(len([cell for cell in row if cell]) > 1 for row in tabbed):
+    if any(columns) or any(
+        sum(map(bool, row)) > 1 or any(map(has_photo_suffix, row)) for row in tabbed
+    ):
         raise _no_layout(tabbed)
     return [Entry("", line.strip()) for line in text.split("\n") if line.strip()]
 
@@ -77,6 +77,16 @@ def _rows(text: str, separator: str, strict: bool = True) -> list[Row]:
         raise DataError(
             f"a quotation mark at or before line {reader.line_num} is not paired"
         ) from error
+
+
+def _sheet_rows(sheet: Any) -> list[Row]:
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    # People merge a photo's name down the rows of its captions.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _cell_text(value: object) -> str:
@@ -119,10 +129,15 @@ def _guess_layout(
         return None
     if named:
         return named[-1][0]._replace(image=images[0]), named[-1][1]
-    others = [n for n, column in enumerate(cells) if column and n != images[0]]
+    others = [
+        n for n, column in enumerate(cells) if set(column) - set(SPLIT_NAMES) and n != images[0]
+    ]
     captions = [n for n in others if any(map(HAN.search, cells[n]))] or others
     captions = headers.find("caption", numbers, columns.caption) if columns.caption else captions
-    return (Layout(captions, images[0]), None) if len(captions) == 1 else None
+    split = next(
+        (n for n, column in enumerate(cells) if column and set(column) <= set(SPLIT_NAMES)), None
+    )
+    return (Layout(captions, images[0], split), None) if len(captions) == 1 else None
 
 
 def _no_layout(rows: Sequence[Row]) -> DataError:

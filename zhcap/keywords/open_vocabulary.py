@@ -94,7 +94,7 @@ class OpenVocabulary:
             self.columns[index, : len(concept.words)] = [
                 column.get(word, -1) for word in concept.words
             ]
-        self.is_trained = (self.columns >= 0).any(1)
+        self.is_trained = self.columns.max(1) >= 0
         self._merged = np.flatnonzero((self.columns[:, 1:] >= 0).any(1))
 
     def cues(self, photos: Array, trained: Array) -> tuple[Array, Array]:
@@ -137,7 +137,8 @@ def read_own_words(path: Path) -> list[str]:
     ]
     if not 0 < len(words) <= MAX_OWN_WORDS or max(map(len, words)) > 40:
         raise DataError(
-            f"{path} must list 1 to {MAX_OWN_WORDS:,} keywords of up to 40 characters, one on each line"
+            f"{path} must list 1 to {MAX_OWN_WORDS:,} keywords of up to 40 characters, "
+            "one on each line"
         )
     return words
 

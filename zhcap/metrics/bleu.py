@@ -11,14 +11,14 @@ _TINY, _SMALL = 1e-15, 1e-9
 
 
 def statistics(comparison: Comparison, orders: Sequence[Order]) -> Array:
-    """[photos, 10]: matches and attempts for each order, the length, and the nearest reference's."""
+    """[photos, 10]: each order's matches and attempts, the length, the nearest reference's."""
     length = comparison.candidate_lengths
     matches = []
     for order in orders:
         reference_rows, candidate_rows = order.shared()
-        most = np.zeros_like(order.candidates.count)
-        np.maximum.at(most, candidate_rows, order.references.count[reference_rows])
-        clipped = np.minimum(order.candidates.count, most)
+        most = np.zeros_like(order.candidates.times)
+        np.maximum.at(most, candidate_rows, order.references.times[reference_rows])
+        clipped = np.minimum(order.candidates.times, most)
         matches.append(np.bincount(order.candidates.sentence, clipped, comparison.photos))
     attempts = [(length - extra).clip(0) for extra in range(len(orders))]
     # Of two references that are equally near in length, the shorter counts.

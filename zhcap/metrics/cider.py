@@ -23,8 +23,8 @@ def statistics(comparison: Comparison, orders: Sequence[Order], first_document: 
         frequency = np.bincount(uses % order.distinct, minlength=order.distinct).clip(1)
         rarity = np.log(comparison.photos - first_document) - np.log(frequency)
 
-        ours = candidates.count * rarity[candidates.gram]
-        theirs = references.count * rarity[references.gram]
+        ours = candidates.times * rarity[candidates.gram]
+        theirs = references.times * rarity[references.gram]
         rows, partners = order.shared()
         # Clipping at the reference's weight stops a caption from gaining by repetition.
         products = np.minimum(ours[partners], theirs[rows]) * theirs[rows]

@@ -49,7 +49,7 @@ def _align(comparison: Comparison) -> Array:
 
 def _shared(order: Order, comparison: Comparison) -> Array:
     rows, partners = order.shared()
-    both = np.minimum(order.references.count[rows], order.candidates.count[partners])
+    both = np.minimum(order.references.times[rows], order.candidates.times[partners])
     return np.bincount(order.references.sentence[rows], both, len(comparison.photo_of))
 
 

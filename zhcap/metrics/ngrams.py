@@ -15,7 +15,7 @@ class Grams(NamedTuple):
 
     sentence: Array
     gram: Array
-    count: Array
+    times: Array
 
 
 class Order(NamedTuple):

@@ -52,7 +52,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         if (folder / "config.yaml").exists():
             raise ModelError(
-                f"{folder} is an unfinished run; finish it with: zhcap train --resume --out {folder}"
+                f"{folder} is an unfinished run; finish it: zhcap train --resume --out {folder}"
             )
         raise ModelError(f"{folder} has no {MANIFEST}; give a folder that 'zhcap train' wrote")
     content = (folder / MANIFEST).read_bytes()

@@ -80,7 +80,7 @@ class Model:
         keywords = sigmoid(logits)
         if not self.open_vocabulary:
             return Sight(pooled, keywords, keywords[:, self.manifest.content_keywords])
-        familiar = pooled[:, : photos.shape[1]].any(1)
+        familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
         return Sight(pooled, keywords, evidence.probability, evidence)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zhcap.datasets.discovery import apply_split_lists
-from zhcap.datasets.entries import AUTOMATIC, Columns, Entry, list_some
+from zhcap.datasets.entries import AUTOMATIC, Columns, Entry
 from zhcap.datasets.json_formats import read_records
 from zhcap.datasets.names import match_names, stem_of
 from zhcap.datasets.reader import read_captions
@@ -92,8 +92,8 @@ class References:
                     "the captions name no photos; give each its photo's name, or use --image-column"
                 )
             raise DataError(
-                f"no caption is for a photo of the references (the captions have {list_some([e.photo for e in entries[:2]])}; "
-                f"the references have {list_some(list(self.texts)[:2])}); check that the files belong together"
+                f"no caption is for a photo of the references (one is for '{entries[0].photo}', "
+                f"and they have '{next(iter(self.texts))}'); check that the files belong together"
             )
         captions: dict[str, str] = {}
         extra, duplicate = [], []

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from zhcap import __version__
 from zhcap.datasets.entries import AUTOMATIC, Columns, list_some
 from zhcap.errors import DataError, UsageError
 from zhcap.metrics import resampling, suite
@@ -21,10 +20,11 @@ from zhcap.records import Diversity, Mismatches, Scores
 from zhcap.scoring.pairing import Paired, References, Source, entries_of
 from zhcap.text.forms import LATIN
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented, split_characters
+from zhcap.version import __version__
 
 _LATIN = re.compile(f"[{LATIN}]")
 _MISMATCH_NOTES = {
-    "missing": "missing: {} with references but no caption, scored as empty (--subset leaves them out): {}",
+    "missing": "missing: {} with no caption, scored as empty (--subset leaves them out): {}",
     "empty": "empty: {} with an empty caption, scored as such: {}",
     "extra": "extra: {} with a caption but no references, not scored: {}",
     "duplicate": "duplicate: {} with several captions, of which the first is scored: {}",
@@ -235,7 +235,7 @@ class _Scorer:
     def _require_spaces(self, texts: Sequence[str], side: str) -> None:
         if self.tokenizer.name == "none" and looks_unsegmented(texts):
             raise DataError(
-                f"the {side} are not split on spaces; use --tokenizer jieba, which cuts both sides alike"
+                f"the {side} are not split on spaces; --tokenizer jieba cuts both sides alike"
             )
 
 
@@ -249,7 +249,7 @@ def describe(mismatches: Mismatches) -> list[str]:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Scoring makes millions of tuples and no cycles; searching them for cycles doubles its time."""
+    """Scoring makes millions of tuples and no cycles, so a search for cycles is wasted."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -52,7 +52,7 @@ def beam_search(
             bar[photos[row]] = done[-1].rank_score if len(done) == size else -np.inf
 
         alive = (new_totals.max(1) / penalty > bar[photos]) & (not out_of_room)
-        for row in np.flatnonzero(~alive):
+        for row in np.flatnonzero(~alive).tolist():
             if not finished[photos[row]]:  # No beam ended, so the best unfinished one answers.
                 beam = np.lexsort((totals[row], held[row], np.isfinite(totals[row])))[-1]
                 tokens = rules.trim(history[row * width + beam, 1:].tolist(), required)

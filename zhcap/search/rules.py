@@ -59,7 +59,7 @@ class Rules:
         for cut in range(1, len(word)):
             if rows := [row for row, tail in enumerate(tails) if tail.endswith(word[:cut])]:
                 ends = [i for i, other in enumerate(self.words) if other.startswith(word[cut:])]
-                scores[np.ix_(rows, np.array(ends, dtype=int))] = -np.inf
+                scores[np.ix_(np.array(rows), np.array(ends, dtype=int))] = -np.inf
 
     def trim(self, tokens: Sequence[int], keep: Sequence[int] = ()) -> tuple[int, ...]:
         """Cut an unfinished sentence back to a word that can end one."""

@@ -64,7 +64,9 @@ def load_corpus(recipe: Recipe, base: Manifest | None) -> Corpus:
     tokenizer = get_tokenizer(recipe.tokenizer)
     tokens = [[training_tokens(c, tokenizer)[:MAX_TOKENS] for c in e.captions] for e in examples]
     text = [caption for item in train for caption in tokens[item]]
-    vocabulary = build_vocabulary(text, recipe.vocabulary_threshold, base and base.vocabulary)
+    vocabulary = build_vocabulary(
+        text, recipe.vocabulary_threshold, base.vocabulary if base else None
+    )
     keywords = (base.keywords if base else []) + frequent_words(text, recipe.keywords.threshold)
     keywords += frequent_words([examples[item].tags for item in train], _TAG_THRESHOLD)
     if not keywords or len(vocabulary.words) <= 2:
@@ -91,8 +93,9 @@ def _load_examples(recipe: Recipe) -> tuple[list[Example], list[Example], bool]:
         bare_ids = not recipe.images and not any(e.file or has_photo_suffix(e.name) for e in photos)
         if photos and bare_ids and recipe.encoder == "siglip2":
             log.warning("The data names no photo files, so zhcap learns from its sentences alone.")
+            usable = dataset.examples if dataset.seeded else photos
             sentences += [
-                Example(e.name, None, [text], e.tags) for e in photos for text in e.captions
+                Example(e.name, None, [text], e.tags) for e in usable for text in e.captions
             ]
             photos = []
         elif dataset.seeded:

@@ -111,8 +111,9 @@ class Trainer:
             return PhotoFeatures(*common, self.keyword_encoder, self.processes)
         if self.encoder != SIGLIP2 or self.keyword_encoder or base:
             raise UsageError(
-                f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; to learn from such "
-                "sentences use --encoder siglip2 with the linear keyword head, or --init builtin"
+                f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; name one, "
+                "or learn from sentences with --encoder siglip2 (and the linear keyword head) "
+                "or --init builtin"
             )
         return BridgedFeatures(*common, self.processes, None)
 

@@ -64,7 +64,7 @@ def _read_run(folder: Path) -> dict[str, Any]:
 
 
 def _with_starting_model(asked: dict[str, Any]) -> dict[str, Any]:
-    """With `init`, the model fixes the architecture and the fine-tuning recipe gives the defaults."""
+    """With `init`, that model fixes the architecture and `fine-tune` gives the defaults."""
     if not asked.get("init"):
         return asked
     base = read_manifest(model_folder(asked["init"]))

@@ -19,7 +19,7 @@ def load_bridge(folder: Path, settings: BridgeSettings) -> Bridge:
 def inherit_weights(
     network: nn.Module, folder: Path, part: str, grown: set[tuple[int, int]]
 ) -> None:
-    """Copy each tensor into the leading corner of its new self. `grown` lists the allowed growth."""
+    """Copy each tensor into the leading corner of its new self, if it grew as `grown` allows."""
     stored = safetensors.torch.load_file(folder / "weights.safetensors")
     for name, value in network.state_dict().items():
         old = stored.get(f"{part}.{name}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,8 +60,11 @@ class PixelEncoder(Encoder):
 
     def encode(self, photos: Iterable[Photo]) -> Iterator[Features | PhotoError]:
         for pixels in thread_map(self._read, photos):
-            failed = isinstance(pixels, PhotoError)
-            yield pixels if failed else _features(pixels.mean((0, 1)), pixels, pixels)
+            yield (
+                pixels
+                if isinstance(pixels, PhotoError)
+                else _features(pixels[0, 0], pixels, pixels)
+            )
 
 
 class TorchEncoder(Encoder):
@@ -74,7 +77,7 @@ class TorchEncoder(Encoder):
         self.device = device
         self.mixed = precision != "float32" and device != "cpu"
         self.fingerprint = spec.fingerprint("float16" if self.mixed else "float32")
-        self._network = None
+        self._network: Any = None
 
     def encode(self, photos: Iterable[Photo]) -> Iterator[Features | PhotoError]:
         import torch
@@ -92,8 +95,11 @@ class TorchEncoder(Encoder):
                 outputs = network(torch.from_numpy(stack).to(self.device))
             pooled, cells = (output.half().cpu().numpy() for output in outputs)
             for row, pixels in enumerate(batch):
-                failed = isinstance(pixels, PhotoError)
-                yield pixels if failed else _features(pooled[row], cells[row], pixels)
+                yield (
+                    pixels
+                    if isinstance(pixels, PhotoError)
+                    else _features(pooled[row], cells[row], pixels)
+                )
 
 
 def _features(pooled: Array, cells: Array, pixels: Array) -> Features:
