@@ -66,7 +66,11 @@ class Everyday:
 
     def row(self, label: str, captioner: Captioner) -> list[Caption]:
         captions = self.describe(captioner, top=100)
-        print_row(label, with_interval(self.score(captions), "cider"), f"{self.tag_precision(captions):.1f}")
+        print_row(
+            label,
+            with_interval(self.score(captions), "cider"),
+            f"{self.tag_precision(captions):.1f}",
+        )
         return captions
 
     def from_sentences(self, name: str, sentences: Path, **settings: object) -> Path:
@@ -153,7 +157,13 @@ class Everyday:
             true = np.array([self._says(example, group) for example in self.examples])
             named = np.array([any(word in c.caption for word in group) for c in captions])
             scores.append(200 * (true & named).sum() / (true.sum() + named.sum()))
-            print_row(group[0], true.sum(), (true & named).sum(), (named & ~true).sum(), f"{scores[-1]:.0f}")
+            print_row(
+                group[0],
+                true.sum(),
+                (true & named).sum(),
+                (named & ~true).sum(),
+                f"{scores[-1]:.0f}",
+            )
         print(f"| Mean | | | | {np.mean(scores):.1f} |")
 
     def adapting(self) -> None:
@@ -178,7 +188,9 @@ class Everyday:
                 few, images=self.flickr, out=out, resume=True, **start
             ).model
         for label, model in models.items():
-            print_row(label, with_interval(zhcap.evaluate(model, held_out, images=self.flickr), "cider"))
+            print_row(
+                label, with_interval(zhcap.evaluate(model, held_out, images=self.flickr), "cider")
+            )
 
     def precision(self) -> None:
         self.examples = self.all

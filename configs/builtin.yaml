@@ -15,3 +15,5 @@ keywords:
 train:
   epochs: 7
   batch_size: 96
+search:
+  beam_size: 5

@@ -218,3 +218,18 @@ def test_fetch_says_what_to_get_by_hand():
         "ai_challenger_caption_train_20170902: ask"
         in run("data", "fetch", "ai-challenger", status=1).stderr
     )
+
+
+def test_a_second_caption_file_is_never_chosen_silently():
+    write(
+        {
+            "d/表格.csv": "图片,描述\na.jpg,狗",
+            "d/tags.csv": "图片,标签\na.jpg,动物",
+            "d/readme.txt": "说明",
+            "d/a.jpg": "A",
+        }
+    )
+    assert load_dataset("d").examples[0].captions == ["狗"]
+    write({"d/captions.jsonl": '{"image": "a.jpg", "caption": "猫"}'})
+    with pytest.raises(DataError, match="several caption files"):
+        load_dataset("d")

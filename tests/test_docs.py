@@ -17,7 +17,9 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 def test_examples_run(page):
     Path("docs").mkdir()
     shutil.copy(ROOT / "docs" / "cat.jpg", "docs")
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.S)
+    blocks = re.findall(
+        r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.S
+    )
     assert blocks
     for language, code in blocks:
         if language == "python":

@@ -3,7 +3,9 @@
     python tools/calibrate_keywords.py MODEL EVERYDAY
 
 Prints `trained` and `unseen` for a recipe's `open_vocabulary`. It uses the tuning half of the
-everyday photos: the first, third, fifth and so on by name.
+everyday photos: the first, third, fifth and so on by name. Few of them show a thing that the
+built-in model has no word for, so take `unseen` from the model that benchmarks/everyday.py
+trains without eight common nouns.
 """
 
 import sys
@@ -37,9 +39,8 @@ def main(name: str, folder: Path) -> None:
         fitted = LogisticRegression(C=1e4).fit(inputs / spread, labels[:, concepts].ravel())
         return [round(float(w), 2) for w in (*fitted.intercept_, *fitted.coef_[0] / spread)]
 
-    print("trained:", fit(model.open_vocabulary.is_trained, 4))
-    # Too few of these photos show an unseen thing, so every thing stands in, by likeness alone.
-    print("unseen:", fit(np.array([bool(c.kind) for c in model.open_vocabulary.table.concepts]), 3))
+    print("trained:", fit(model.open_vocabulary.is_trained, 5))
+    print("unseen:", fit(~model.open_vocabulary.is_trained, 4))
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def train(
     """Train a model. `recipe` takes top-level settings; `settings` takes those of `--set`."""
     require_extra("train", "Training", "torch", "timm", "transformers", "accelerate", "onnxscript")
     from zhcap.config import nest
-    from zhcap.training.pipeline import run_training
+    from zhcap.training.job import run_training
 
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):

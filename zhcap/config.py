@@ -70,13 +70,15 @@ class OpenVocabularySettings(Settings):
     """Keywords beyond the training words. tools/calibrate_keywords.py fits the weights."""
 
     enabled: bool = False
-    # Logistic weights of: one, the likeness, its lead over the photo's best, the trained logit.
-    trained: tuple[float, float, float, float] = (0, 0, 0, 1)
-    unseen: tuple[float, float, float] = (-5, 40, 60)
-    grounding: Amount = 0.0  # How hard the search avoids words that the keywords do not support.
-    support: Share = 0.1  # The probability from which a word counts as supported.
-    naming_lead: float = 0.01  # How much more like the photo a new word must be than a known one.
-    plain_below: Share = 0.0  # The confidence under which a caption only names the main thing.
+    # Logistic weights of: one; the likeness; its lead over the trained things, and over the rest
+    # of its family; the trained logit.
+    trained: tuple[float, float, float, float, float] = (-0.27, 2.44, 11.12, 18.53, 0.87)
+    unseen: tuple[float, float, float, float] = (-1.04, -20.23, 100.29, 34.9)
+    grounding: Amount = 2.0  # How hard the search avoids words that the keywords do not support.
+    support: Share = 0.25  # The probability from which a word counts as supported.
+    naming_lead: float = 0.012  # How much more like the photo a new word must be than a known one.
+    plain_sentences: bool = True  # Only name the main thing, where the decoder is out of its depth.
+    plain_below: Share = 0.13  # The confidence that counts as such.
 
 
 class SearchSettings(Settings):

@@ -65,9 +65,12 @@ def evaluate_model(
         {word for text in e.captions for word in tokenizer.split(text)} | set(e.tags)
         for e in examples
     ]
-    labels = np.array(
-        [[not each.isdisjoint(group) for group in describer.lead.synonyms] for each in said], bool
+    labels, group_of = (
+        np.zeros((len(said), len(describer.lead.synonyms)), bool),
+        describer.lead.group_of,
     )
+    for row, words in enumerate(said):
+        labels[row, [group_of[word] for word in words if word in group_of]] = True
     scores.keyword_map = mean_average_precision(np.concatenate(keywords), labels)
     scores.keyword_precision_at_5 = precision_at(5, np.concatenate(keywords), labels)
     return scores, captions, examples

@@ -51,6 +51,8 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 
 def refuse_overwrite(target: Path | None, overwrite: bool) -> None:
+    if target and target.exists() and not target.is_file():
+        raise ZhcapError(f"{target} is not a plain file; name one, or leave the option out")
     if target and target.exists() and not overwrite:
         raise ZhcapError(f"{target} already exists; choose another name, or pass --overwrite")
 

@@ -27,9 +27,9 @@ class Describer:
         if options.ensemble == "average" and not self.alike:
             raise UsageError("these models have different vocabularies; use --ensemble best")
         self.averaged = self.alike and options.ensemble != "best" and len(models) > 1
-        stand_in = self.namer.stand_in if self.namer else lambda word: None
         self.writers = [
-            Writer(m.manifest, options, stand_in) for m in models[: 1 if self.averaged else None]
+            Writer(m.manifest, options, self.namer if self.alike else None)
+            for m in models[: 1 if self.averaged else None]
         ]
         # To exclude a word is to exclude what it names, by any synonym.
         self.excluded = [
@@ -91,13 +91,9 @@ class Describer:
         likeness[self.excluded], allowed[self.excluded] = -1, 0
         words = self.namer.agree(self.namer.rename(words, likeness, allowed, include), include)
         confidence = self._confidence(words, probability)
-        if (
-            not include
-            and (concept := self.namer.plain(words, confidence, likeness, allowed)) is not None
-        ):
-            plain = self.namer.plain_sentence(concept)
-            if not any(banned in "".join(plain) for banned in self.options.exclude):
-                return plain, float(probability[concept])
+        plain = None if include else self.namer.plain(words, confidence, likeness, allowed)
+        if plain and not any(banned in plain[0] for banned in self.options.exclude):
+            return [plain[0]], plain[1]
         return words, confidence
 
     def _confidence(self, words: list[str], probability: Array) -> float:

@@ -14,40 +14,55 @@ from zhcap.keywords.open_vocabulary import Evidence, OpenVocabulary, unit
 from zhcap.runtime.sessions import Array
 from zhcap.text.vocabulary import Vocabulary
 
-# Classes whose words fit each other's sentences.
-_FAMILIES = {
-    **dict.fromkeys(["bird", "sealife", "insect"], "animal"),
-    **dict.fromkeys(["fruit", "vegetable"], "food"),
-    **dict.fromkeys(["aircraft", "boat"], "vehicle"),
-    "flower": "plant",
-    "landmark": "building",
-    "appliance": "device",
-}
 # A photo shows many of these at once, or the plain word is already right.
-_NEVER_SWAPPED = {"", "person", "action", "medium", "breed", "nature", "clothing", "accessory"}
+_NEVER_SWAPPED = {
+    "",
+    "colour",
+    "person",
+    "action",
+    "medium",
+    "breed",
+    "nature",
+    "clothing",
+    "accessory",
+}
 _SETTINGS = {"room", "place", "nature", "landmark"}
-_COUNTED = re.compile("([一两二三四五六七八九十几\\d]+)[只头匹条辆列架艘台座棵把]?")
-_SWAP_PROBABILITY, _SURE_PROBABILITY = 0.15, 0.4
+_NUMBER, _MEASURE = r"[一两二三四五六七八九十几\d]+", "[只头匹条辆列架艘台座棵把]"
+_COUNTED = re.compile(f"({_NUMBER}){_MEASURE}")
+_GLUED = re.compile(f"({_NUMBER}{_MEASURE}|骑)?(.+?)([站坐躺趴蹲走跑停在里上旁])?")
+_LEAST_TO_SWAP, _LEAST_TO_NAME, _LIKELY = 0.05, 0.15, 0.3  # Probabilities.
+_LIKENESS_WEIGHT = 50
+_MEDIUM_LIKENESS, _CLEAR_LEAD = 0.105, 0.012  # Cosines. No tuning photo reaches the first.
 
 
 class Namer:
     def __init__(self, vocabulary: OpenVocabulary, known: Vocabulary) -> None:
         self.vocabulary, self.known = vocabulary, known
-        self.concepts = concepts = vocabulary.table.concepts
-        self.family = np.array([_FAMILIES.get(c.kind, c.kind) for c in concepts])
+        self.concepts = vocabulary.table.concepts
+        self.family = vocabulary.family
         self.is_medium = self.family == "medium"
         self.is_thing = ~np.isin(
-            self.family, ["", "action", "medium", "breed", "clothing", "accessory"]
+            self.family, ["", "colour", "action", "medium", "breed", "clothing", "accessory"]
         )
         self.is_new = ~vocabulary.is_trained & ~np.isin(self.family, list(_NEVER_SWAPPED))
         # Each decoder word's concept, or −1.
-        self.concept_of_token = np.array([vocabulary.concept_of.get(w, -1) for w in known.words])
+        self.concept_of_token = np.array([self._concept_in(word) for word in known.words])
+
+    @property
+    def things(self) -> list[int]:
+        """The decoder's words that name a thing, which one caption has no need to say twice."""
+        return np.flatnonzero(np.append(self.is_thing, False)[self.concept_of_token]).tolist()
 
     def stand_in(self, word: str) -> str | None:
         """The trained word of its class that is most like this one."""
         if (index := self.vocabulary.concept_of.get(word)) is None:
             return None
-        tokens = np.flatnonzero(self.concept_of_token >= 0)
+        tokens = np.flatnonzero(
+            [
+                word in self.vocabulary.concept_of and self._parts(word) == [word]
+                for word in self.known.words
+            ]
+        )
         concepts = self.concept_of_token[tokens]
         fits = self.vocabulary.is_trained[concepts] & (self.family[concepts] == self.family[index])
         embeddings = self.vocabulary.table.embeddings
@@ -65,8 +80,9 @@ class Namer:
         self, words: list[str], likeness: Array, probability: Array, keep: Sequence[str]
     ) -> list[str]:
         """Put each clearly seen new thing in the place of the word of its class that it outdoes."""
-        words, settings = list(words), self.vocabulary.settings
-        for new in self._ranked(self.is_new & (probability >= _SWAP_PROBABILITY), likeness):
+        settings = self.vocabulary.settings
+        words = [part for word in words for part in ([word] if word in keep else self._parts(word))]
+        for new in self._ranked(self.is_new & (probability >= _LEAST_TO_SWAP), likeness):
             kin = self.family == self.family[new]
             said = {
                 i: c
@@ -76,7 +92,9 @@ class Namer:
             if not said or new in said.values() or likeness[new] < likeness[kin].max():
                 continue
             old = min(said.values(), key=lambda concept: likeness[concept])
-            if likeness[new] - likeness[old] >= settings.naming_lead:
+            # The less likely the new thing, the further it must lead.
+            needed = settings.naming_lead * (1 if probability[new] >= _LIKELY else 2.5)
+            if likeness[new] - likeness[old] >= needed:
                 for place in (
                     i for i, concept in said.items() if concept == old and words[i] not in keep
                 ):
@@ -96,31 +114,56 @@ class Namer:
 
     def plain(
         self, words: list[str], confidence: float, likeness: Array, probability: Array
-    ) -> int | None:
-        """The one concept to name instead, where the decoder's sentence cannot be trusted."""
-        best = int(likeness.argmax())
-        sure = probability[best] >= _SURE_PROBABILITY
-        if self.is_medium[best] and probability[best] >= _SWAP_PROBABILITY:
-            return best
-        if (
-            sure
-            and self.is_new[best]
-            and not any(w in "".join(words) for w in self.concepts[best].words)
-        ):
-            return best
-        if confidence < self.vocabulary.settings.plain_below:
-            return int((probability * (self.is_thing | self.is_medium)).argmax())
-        return None
-
-    def plain_sentence(self, index: int) -> list[str]:
-        concept = self.concepts[index]
-        if concept.kind == "medium":
-            return ["一张", concept.words[0]]
-        return (
-            ["一张", concept.words[0], "的", "照片"]
-            if concept.kind in _SETTINGS
-            else ["照片", "里", "有", concept.words[0]]
+    ) -> tuple[str, float] | None:
+        """Where the decoder is not trusted: a sentence that names one thing, and its confidence."""
+        settings = self.vocabulary.settings
+        if not settings.plain_sentences:
+            return None
+        medium, runner_up = self._ranked(self.is_medium, likeness)[:2]
+        # A page is also like whatever its text is about, so the decoder's doubt counts too.
+        leads = (
+            likeness[medium] > likeness[self.is_thing].max() or confidence < settings.plain_below
         )
+        if leads and likeness[medium] >= _MEDIUM_LIKENESS:
+            name = self.concepts[medium].words[0]
+            if name.endswith("截图") and likeness[medium] - likeness[runner_up] < _CLEAR_LEAD:
+                name = "屏幕截图"
+            return f"一张{name}", float(probability[medium])
+
+        # Leaving out a new thing that is clearly there is a sign of being out of one's depth.
+        said = [self.vocabulary.concept_of[w] for w in words if w in self.vocabulary.concept_of]
+        if (
+            confidence * (1 - np.delete(probability * self.is_new, said).max())
+            >= settings.plain_below
+        ):
+            return None
+        nameable = self.is_thing & (probability >= _LEAST_TO_NAME)
+        if not nameable.any():
+            return "一张图片", 0.0
+        best = int((nameable * probability * np.exp(_LIKENESS_WEIGHT * likeness)).argmax())
+        name, kind = self.concepts[best].words[0], self.concepts[best].kind
+        return (f"一张{name}的照片" if kind in _SETTINGS else f"照片里有{name}"), float(
+            probability[best]
+        )
+
+    def _parts(self, word: str) -> list[str]:
+        """jieba glues some nouns to a neighbour: 几匹马, and 马站 in 一匹马站在."""
+        if self._family_of(word):
+            return [word]
+        before, noun, after = _GLUED.fullmatch(word).groups("")  # type: ignore[union-attr]
+        family = self._family_of(noun)
+        # Only the living stand: 车站 is a station.
+        if not family or (after == "站" and family not in ("animal", "person")):
+            return [word]
+        return [part for part in (before, noun, after) if part]
+
+    def _family_of(self, word: str) -> str:
+        index = self.vocabulary.concept_of.get(word)
+        return "" if index is None else self.concepts[index].family
+
+    def _concept_in(self, word: str) -> int:
+        noun = next((part for part in self._parts(word) if self._family_of(part)), word)
+        return self.vocabulary.concept_of.get(noun, -1)
 
     @staticmethod
     def _ranked(chosen: Array, likeness: Array) -> list[int]:
@@ -130,7 +173,7 @@ class Namer:
 def _agree(words: list[str], place: int, concept: Concept) -> None:
     """Give the count before a noun that noun's measure word: 一辆公交车 → 一列火车."""
     for before in range(place - 1, max(place - 6, -1), -1):
-        if (count := _COUNTED.fullmatch(words[before])) and count[1] != words[before]:
+        if count := _COUNTED.fullmatch(words[before]):
             if concept.measure and concept.measure != "些":
                 words[before] = count[1] + concept.measure
             return

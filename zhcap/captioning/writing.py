@@ -1,10 +1,11 @@
 """Run the search that the options ask for, and turn its tokens into words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
+from zhcap.captioning.naming import Namer
 from zhcap.captioning.options import CaptionOptions
 from zhcap.config import SearchSettings, parse
 from zhcap.models.manifest import Manifest
@@ -22,11 +23,7 @@ class Draft(NamedTuple):
 
 
 class Writer:
-    """`stand_in` names a known word that can take an unknown one's place in a sentence."""
-
-    def __init__(
-        self, manifest: Manifest, options: CaptionOptions, stand_in: Callable[[str], str | None]
-    ) -> None:
+    def __init__(self, manifest: Manifest, options: CaptionOptions, namer: Namer | None) -> None:
         self.options, known = options, manifest.vocabulary
         search = msgspec.to_builtins(manifest.search) | options.given(SearchSettings)
         self.search = parse(search, SearchSettings)
@@ -38,12 +35,13 @@ class Writer:
         self.spellings = [
             known.encode(word)
             if manifest.tokenizer == "char"
-            else [known.ids.get(stand_in(word) or "", UNKNOWN)]
+            else [known.ids.get((namer and namer.stand_in(word)) or "", UNKNOWN)]
             for word in extra
         ]
         self.vocabulary = msgspec.structs.replace(known, words=known.words + extra)
         self.required = self.vocabulary.encode(options.include)
-        self.rules = Rules(self.vocabulary, options.exclude, once=self.required)
+        things = namer.things if namer and namer.vocabulary.settings.grounding else []
+        self.rules = Rules(self.vocabulary, options.exclude, once=self.required + things)
 
     def write(self, start: Start, keys: Sequence[int]) -> list[list[Draft]]:
         """Each photo's drafts, best first."""

@@ -1,6 +1,7 @@
 """Find the caption files of a folder, and the splits that file names and lists give them."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,21 +40,23 @@ def find_caption_files(folder: Path, columns: Columns) -> Found:
 
     others = [f for f in texts if not (is_sidecar(f) or is_packed(f) or _read_split_list(f))]
     others = [file for file in others if not (file.parent / "config.yaml").exists()]  # Runs.
-    if likely := [file for file in others if _LIKELY_NAME.search(file.name)]:
-        others = likely
-    elif any(map(is_sidecar, texts)):
-        return Found({folder: ""})
-    elif len(others) > 1:
-        others = [file for file in others if _names_photos(file, columns)] or others
-    splits = [split_in_path(file.relative_to(folder)) for file in others]
-    if not others:
-        raise DataError(
-            f"there is no caption file in {folder}; docs/formats.md shows what zhcap reads"
-        )
-    if len(others) > 1 and not (all(splits) and len(set(splits)) == len(splits)):
+    if len(others) > 1 or any(map(is_sidecar, texts)):
+        likely = [file for file in others if _LIKELY_NAME.search(file.name)]
+        others = likely if _one_for_each_split(likely, folder) else _naming_photos(others, columns)
+    if len(others) == 1:
+        return Found({others[0]: ""})
+    if _one_for_each_split(others, folder):
+        return Found({file: split_in_path(file.relative_to(folder)) for file in others})
+    if others:
         names = list_some(str(file.relative_to(folder)) for file in others)
         raise DataError(f"{folder} has several caption files ({names}); give the path of one")
-    return Found(dict(zip(others, splits if len(others) > 1 else [""], strict=True)))
+    if any(map(is_sidecar, texts)):
+        return Found({folder: ""})
+    raise DataError(f"found no captions of photos in {folder}; give the caption file's own path")
+
+
+def _one_for_each_split(files: list[Path], folder: Path) -> bool:
+    return len({split_in_path(file.relative_to(folder)) for file in files} - {""}) == len(files) > 1
 
 
 def split_in_path(path: Path) -> str:
@@ -92,8 +95,12 @@ def _read_split_list(file: Path) -> tuple[str, list[str]] | None:
     return SPLIT_NAMES[match[2].lower()], names
 
 
-def _names_photos(file: Path, columns: Columns) -> bool:
-    try:
-        return any(entry.photo for entry in read_captions(file, columns))
-    except DataError:
-        return False
+def _naming_photos(files: list[Path], columns: Columns) -> list[Path]:
+    """Those that give captions for photo files or, failing any, for ids."""
+    names = {}
+    for file in files:
+        with suppress(DataError):
+            names[file] = next((e.photo for e in read_captions(file, columns) if e.photo), "")
+    return [f for f, n in names.items() if has_photo_suffix(n)] or [
+        f for f, n in names.items() if n
+    ]

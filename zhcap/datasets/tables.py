@@ -114,6 +114,8 @@ def _find_layout(rows: Sequence[Row], columns: Columns) -> tuple[Layout, int | N
         ):
             return None
         return (Layout([1], 0), None) if all(HAN.search(row[1]) for row in body if row[1]) else None
+    if not (named or columns.caption) and any(headers.find("tags", row) for row in above):
+        return None  # Tags are no captions.
     return _guess_layout(body, named, columns)
 
 

@@ -6,12 +6,26 @@ from msgspec import Struct
 
 from zhcap.files import ASSETS
 
+# Classes whose words fit each other's sentences.
+_FAMILIES = {
+    **dict.fromkeys(["bird", "sealife", "insect"], "animal"),
+    **dict.fromkeys(["fruit", "vegetable"], "food"),
+    **dict.fromkeys(["aircraft", "boat"], "vehicle"),
+    "flower": "plant",
+    "landmark": "building",
+    "appliance": "device",
+}
+
 
 class Concept(Struct, array_like=True):
     words: list[str]  # Synonyms, the usual one first.
     kind: str = ""
     measure: str = ""  # 只 in 一只狗.
     hint: str = ""
+
+    @property
+    def family(self) -> str:
+        return _FAMILIES.get(self.kind, self.kind)
 
     @property
     def prompts(self) -> list[str]:

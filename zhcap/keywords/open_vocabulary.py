@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
 
     likeness: Array  # The cosine.
     probability: Array
-    word: Array  # Which synonym the trained predictor prefers.
+    word: Array  # Which synonym people would most likely tag the photo with.
 
 
 class ConceptTable:
@@ -81,7 +81,11 @@ class ConceptTable:
 
 class OpenVocabulary:
     def __init__(
-        self, table: ConceptTable, trained: Sequence[str], settings: OpenVocabularySettings
+        self,
+        table: ConceptTable,
+        trained: Sequence[str],
+        tag_rates: Sequence[float],
+        settings: OpenVocabularySettings,
     ) -> None:
         self.table, self.settings = table, settings
         self.concept_of = {
@@ -96,9 +100,16 @@ class OpenVocabulary:
             ]
         self.is_trained = self.columns.max(1) >= 0
         self._merged = np.flatnonzero((self.columns[:, 1:] >= 0).any(1))
+        self._tag_rates = np.array([*tag_rates, 0])[self.columns[self._merged]]
+        self.family = np.array([concept.family for concept in table.concepts])
+        self._families = [
+            np.flatnonzero(self.family == name) for name in set(self.family.tolist()) - {""}
+        ]
+        things = ~np.isin(self.family, ["", "colour", "medium"])
+        self._rivals = self.is_trained & things if (self.is_trained & things).any() else things
 
     def cues(self, photos: Array, trained: Array) -> tuple[Array, Array]:
-        """[photos, concepts, 4]: what calibration weighs; and each concept's likeliest synonym."""
+        """[photos, concepts, 5]: what calibration weighs; and the synonym to show."""
         # One photo at a time: a batched product rounds differently for each size of batch.
         likeness = np.array(
             [np.einsum("cd,d->c", self.table.embeddings, row) for row in unit(photos)]
@@ -108,12 +119,17 @@ class OpenVocabulary:
         synonyms = padded[:, self.columns[self._merged]]
         any_synonym[:, self._merged], word[:, self._merged] = (
             1 - (1 - synonyms).prod(2),
-            synonyms.argmax(2),
+            (synonyms * self._tag_rates).argmax(2),
         )
         any_synonym = any_synonym.clip(1e-6, 1 - 1e-6)
-        lead = likeness - likeness.max(1, keepdims=True)
+        lead = likeness - likeness[:, self._rivals].max(1, keepdims=True)
+        kin_lead = np.zeros_like(lead)  # Over the best other concept of its family.
+        for members in self._families:
+            own = likeness[:, members]
+            second, first = np.partition(own, -2, axis=1)[:, -2:].T[:, :, None]
+            kin_lead[:, members] = own - np.where(own == first, second, first)
         logit = np.log(any_synonym / (1 - any_synonym))
-        return np.stack([np.ones_like(lead), likeness, lead, logit], axis=2), word
+        return np.stack([np.ones_like(lead), likeness, lead, kin_lead, logit], axis=2), word
 
     def weigh(self, photos: Array, trained: Array, familiar: Array) -> Evidence:
         """For a photo like its training photos, the trained predictor needs no correction."""
@@ -122,8 +138,14 @@ class OpenVocabulary:
             self.is_trained[:, None], self.settings.trained, [*self.settings.unseen, 0]
         )
         logits = np.einsum("pck,ck->pc", cues, weights.astype(np.float32))
-        logits = np.where(familiar[:, None] & self.is_trained, cues[:, :, 3], logits)
-        return Evidence(cues[:, :, 1], sigmoid(logits), word)
+        logits = np.where(familiar[:, None] & self.is_trained, cues[:, :, 4], logits)
+        probability = sigmoid(logits)
+        if (
+            self.settings.plain_sentences
+        ):  # The trained predictor knows nothing of pages and charts.
+            is_medium = self.family == "medium"
+            probability[:, ~is_medium] *= 1 - 0.8 * probability[:, is_medium].max(1, keepdims=True)
+        return Evidence(cues[:, :, 1], probability, word)
 
 
 def read_own_words(path: Path) -> list[str]:

@@ -38,6 +38,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     data: DataSource | None = None
     keywords: list[str]
     content_keywords: list[int]  # Those worth showing, by position.
+    tag_rates: list[float]  # For each keyword, how often people who used it made it a tag.
     vocabulary: Vocabulary
     memory_size: int = 0  # How many of the start graph's outputs are memory; the rest are state.
     graph_weights: dict[str, list[str]] = {}  # The tensors that each graph needs.

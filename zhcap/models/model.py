@@ -61,7 +61,7 @@ class Model:
             if vocabulary:
                 table.add_own_words(read_own_words(Path(vocabulary)))
             self.open_vocabulary = OpenVocabulary(
-                table, manifest.keywords, manifest.open_vocabulary
+                table, manifest.keywords, manifest.tag_rates, manifest.open_vocabulary
             )
             self.synonyms = [concept.words for concept in table.concepts]
         elif vocabulary:

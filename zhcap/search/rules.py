@@ -17,7 +17,8 @@ class Rules:
         self, vocabulary: Vocabulary, exclude: Sequence[str] = (), once: Sequence[int] = ()
     ) -> None:
         self.words = words = vocabulary.words
-        self.exclude, self.once = exclude, once
+        self.exclude = exclude
+        self.once = np.isin(np.arange(len(words)), once)
         self.banned = [UNKNOWN]
         self.banned += [i for i, word in enumerate(words) if i and any(e in word for e in exclude)]
         self.marks = [index for index, word in enumerate(words) if is_punctuation(word)]
@@ -36,8 +37,8 @@ class Rules:
         last, length = history[:, -1], history.shape[1]
         scores[:, self.banned] = -np.inf
         scores[self.never_last[last], BOUNDARY] = -np.inf
-        for token in self.once:
-            scores[(history == token).any(1), token] = -np.inf
+        rows, places = np.nonzero(self.once[history])
+        scores[rows, history[rows, places]] = -np.inf
         if length == 1:
             scores[:, self.marks] = -np.inf
             return

@@ -19,7 +19,12 @@ def is_content_word(word: str) -> bool:
     return tags[0] not in ("m", "q", "p") and any(tag.startswith(_CONTENT_TAGS) for tag in tags)
 
 
+def is_listed(word: str) -> bool:
+    """False for what jieba only guessed to be a word, such as 马站 in 一匹马站在."""
+    return bool(rjieba.has_word(word))
+
+
 def is_reduplication(token: str) -> bool:
     """Whether the token written twice is a word, like 狗狗, and not a slip, like 的的."""
     particle = token in "的地得了着在和与是有一"
-    return not particle and (len(token) == 1 or bool(rjieba.has_word(token * 2)))
+    return not particle and (len(token) == 1 or is_listed(token * 2))

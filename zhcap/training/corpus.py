@@ -41,6 +41,10 @@ class Corpus:
             for example, captions in zip(self.photos + self.sentences, self.tokens, strict=True)
         ]
 
+    @property
+    def tags(self) -> set[str]:
+        return {tag for example in self.photos + self.sentences for tag in example.tags}
+
     def labels(self, items: Array) -> Array:
         """[items, keywords]: whether any caption or tag of the item has the word."""
         labels = np.zeros((len(items), len(self.keywords)), bool)

@@ -75,9 +75,11 @@ def _with_starting_model(asked: dict[str, Any]) -> dict[str, Any]:
     for key, value in fixed.items():
         if asked.get(key, value) != value:
             raise UsageError(f"{asked['init']} has the {key} {value}; drop --{key} to fine-tune it")
-    inherited = {**fixed, "name": f"{base.name}-tuned", "decoder": base.decoder}
+    inherited = {**fixed, "decoder": base.decoder}
     inherited["open_vocabulary"] = msgspec.to_builtins(base.open_vocabulary or {})
-    return merge(read_recipe("fine-tune") | inherited, asked)
+    return merge(
+        merge(inherited, read_recipe("fine-tune")), {"name": f"{base.name}-tuned", **asked}
+    )
 
 
 def _complete(values: Mapping[str, Any]) -> Recipe:

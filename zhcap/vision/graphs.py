@@ -1,6 +1,7 @@
 """Open an encoder's runtime graph, building it on first use."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from zhcap import hub
@@ -14,20 +15,18 @@ from zhcap.vision.specs import EncoderSpec, Precision
 def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Session:
     folder = cache_dir("encoders") / spec.fingerprint(precision, tower)
     graph = folder / "graph.onnx"
-    try:
+    with suppress(Exception):  # Absent or damaged: either way it can be made again.
         return Session(graph)
-    except Exception:  # Absent or damaged: either way it can be made again.
-        from filelock import FileLock
+    from filelock import FileLock
 
-    existed = folder.exists()
     with FileLock(folder.with_suffix(".lock")):
-        if existed:
-            shutil.rmtree(folder, ignore_errors=True)
-        if not folder.exists():
-            log.info("Preparing %s for this machine; this happens once.", spec.source)
-            with atomic(folder) as scratch:
-                scratch.mkdir()
-                _build(spec, precision, tower, scratch / graph.name)
+        with suppress(Exception):  # Another process may have just made it.
+            return Session(graph)
+        log.info("Preparing %s for this machine; this happens once.", spec.source)
+        shutil.rmtree(folder, ignore_errors=True)
+        with atomic(folder) as scratch:
+            scratch.mkdir()
+            _build(spec, precision, tower, scratch / graph.name)
     return Session(graph)
 
 

@@ -1,82 +1,37 @@
-"""From raw photos and captions to a model folder."""
+"""The stages of training, from a recipe to a saved model."""
 
-import csv
-import io
 import math
-from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from zhcap.config import Recipe, Schedule, parse
-from zhcap.datasets.dataset import photo_files
 from zhcap.decoders import decoder_type
 from zhcap.decoders.base import Decoder, Inputs, Sizes
-from zhcap.errors import UsageError, ZhcapError
-from zhcap.files import StrPath, write_bytes
-from zhcap.keywords.lexicon import new_concepts, read_lexicon
+from zhcap.errors import UsageError
 from zhcap.keywords.networks import ConvHead, LinearHead
-from zhcap.keywords.open_vocabulary import ConceptTable
-from zhcap.keywords.quality import mean_average_precision, precision_at
 from zhcap.layers import measure_features
-from zhcap.models.locate import model_folder, remember_trained
-from zhcap.models.manifest import MANIFEST, DataSource, Manifest, read_manifest
+from zhcap.models.locate import model_folder
+from zhcap.models.manifest import read_manifest
 from zhcap.models.saving import save_model
 from zhcap.progress import log
-from zhcap.records import TrainingResult
 from zhcap.runtime.sessions import Array
-from zhcap.text.grammar import is_content_word
 from zhcap.training.checkpoints import Epoch
-from zhcap.training.corpus import MAX_TOKENS, Corpus, load_corpus
+from zhcap.training.corpus import load_corpus
 from zhcap.training.features import BridgedFeatures, PhotoFeatures
 from zhcap.training.loop import Objective, fit
 from zhcap.training.objectives import CaptionLoss, KeywordLoss
+from zhcap.training.packaging import concept_files, make_manifest, write_curves, write_summary
 from zhcap.training.processes import Processes
-from zhcap.training.runs import plan_run, write_run
 from zhcap.training.transfer import inherit_weights, load_bridge
 from zhcap.vision.networks import resolve_encoder
 from zhcap.vision.specs import SIGLIP2
 
-_SUMMARY = "summary.json"
+CHECKPOINTS = "checkpoints"
 _MEASURED_ITEMS = 20_000
-
-
-def run_training(
-    config: StrPath | None, changes: Mapping[str, Any], out: Path | None, resume: bool, device: str
-) -> TrainingResult:
-    processes = Processes(device)
-    recipe, folder = processes.agree(lambda: plan_run(config, changes, out, resume))
-    if not (folder / MANIFEST).exists():
-        trainer = Trainer(recipe, folder, processes)
-        with ExitStack() as stack:
-            processes.agree(lambda: _claim(folder, recipe, stack))
-            trainer.run()
-    result = msgspec.json.decode((folder / _SUMMARY).read_bytes(), type=TrainingResult)
-    if processes.is_main:
-        for stage in (folder / "checkpoints").glob("*"):
-            stage.unlink()
-        if not result.toy:
-            remember_trained(folder)
-    return msgspec.structs.replace(result, model=str(folder))
-
-
-def _claim(folder: Path, recipe: Recipe, stack: ExitStack) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(folder / ".lock", timeout=0))
-    except Timeout as error:
-        raise ZhcapError(
-            f"another run is training in {folder}; wait, or choose another --out"
-        ) from error
-    write_run(folder, recipe)
-    for left_by_a_kill in folder.rglob(".*.partial"):
-        left_by_a_kill.unlink()
 
 
 class Trainer:
@@ -87,7 +42,6 @@ class Trainer:
         self.base_folder = model_folder(recipe.init) if recipe.init else None
         self.base = read_manifest(self.base_folder) if self.base_folder else None
         self.corpus = load_corpus(recipe, self.base)
-        photo_files(self.corpus.photos)  # Fail on a missing photo before anything is written.
         self.encoder = resolve_encoder(recipe.encoder)
         if recipe.open_vocabulary.enabled and self.encoder != SIGLIP2:
             raise UsageError("open_vocabulary needs --encoder siglip2")
@@ -119,36 +73,25 @@ class Trainer:
 
     def run(self) -> None:
         corpus = self.corpus
-        predictor = self._train_predictor("keywords", corpus.train)
+        predictor = self._train_predictor("keywords", corpus.train, corpus.val)
         logits = self._honest_logits(predictor)
         decoder = self._train_decoder(predictor, logits)
         if self.processes.is_main:
-            log.info("Writing the model.")
-            manifest = self._manifest()
-            shown = manifest.content_keywords
-            scores = self._predict(predictor, corpus.val)[:, shown].numpy()
-            labels = corpus.labels(corpus.val)[:, shown]
-            summary = TrainingResult(
-                model="",
-                perplexity=math.exp(min(epoch.val_loss for epoch in self.curves["captioner"])),
-                keyword_map=mean_average_precision(scores, labels),
-                keyword_precision_at_5=precision_at(5, scores, labels),
-                toy=corpus.is_toy,
-            )
-            write_bytes(self.folder / _SUMMARY, msgspec.json.encode(summary))
-            shape = tuple(self.features.for_keywords(corpus.val[:1]).shape[1:])
-            save_model(
-                self.folder,
-                manifest,
-                decoder,
-                predictor,
-                shape,
-                self.features.bridge,
-                self._concepts(manifest),
-            )
+            self._save(decoder, predictor)
         self.processes.team.meet()
 
-    def _train_predictor(self, stage: str, items: Array) -> nn.Module:
+    def _save(self, decoder: Decoder, predictor: nn.Module) -> None:
+        log.info("Writing the model.")
+        corpus, bridge = self.corpus, self.features.bridge
+        manifest = make_manifest(self.recipe, corpus, self.encoder, self.keyword_encoder, self.base)
+        manifest.bridge = bridge.settings if bridge else None
+        logits = self._predict(predictor, corpus.val).numpy()
+        write_summary(self.folder, corpus, self.curves, logits, manifest.content_keywords)
+        shape = tuple(self.features.for_keywords(corpus.val[:1]).shape[1:])
+        concepts = concept_files(manifest, corpus, self.base_folder)
+        save_model(self.folder, manifest, decoder, predictor, shape, bridge, concepts)
+
+    def _train_predictor(self, stage: str, items: Array, val: Array) -> nn.Module:
         settings, corpus = self.recipe.keywords, self.corpus
         torch.manual_seed(self.recipe.seed)
         width, count = self.features.for_keywords(items[:1]).shape[-1], len(corpus.keywords)
@@ -162,8 +105,6 @@ class Trainer:
         network.classify.bias.data.copy_(frequency.logit(1e-4))
         self._initialise(network, "predictor")
         objective = KeywordLoss(network, self.features.for_keywords, corpus)
-        # A fold sees only photos, so only photos judge it.
-        val = corpus.val[corpus.val < len(corpus.photos)] if stage != "keywords" else corpus.val
         self._fit(stage, objective, items, val, settings.train)
         return network
 
@@ -175,12 +116,12 @@ class Trainer:
         """
         corpus, folds = self.corpus, self.recipe.keywords.folds
         logits = self._predict(predictor, np.arange(len(corpus.photos)))
-        photos = corpus.train[corpus.train < len(corpus.photos)]
-        if 2 <= folds <= len(photos) and self.recipe.decoder.get("fusion") != "visual":
+        photos, val = (items[items < len(corpus.photos)] for items in (corpus.train, corpus.val))
+        if 2 <= folds <= len(photos) and len(val) and self.recipe.decoder.get("fusion") != "visual":
             shuffled = np.random.default_rng(self.recipe.seed).permutation(photos)
             for number, held_out in enumerate(np.array_split(shuffled, folds), 1):
                 fold = self._train_predictor(
-                    f"keywords-fold-{number}", np.setdiff1d(photos, held_out)
+                    f"keywords-fold-{number}", np.setdiff1d(photos, held_out), val
                 )
                 logits[held_out] = self._predict(fold, held_out)
         return logits
@@ -232,7 +173,7 @@ class Trainer:
         def report(history: list[Epoch]) -> None:
             self.curves[stage] = history
             if self.processes.is_main:
-                write_bytes(self.folder / "curves.csv", _curves_table(self.curves))
+                write_curves(self.folder, self.curves)
                 if stage == "captioner":
                     log.info(
                         "Epoch %d: validation perplexity %.2f",
@@ -240,11 +181,13 @@ class Trainer:
                         math.exp(history[-1].val_loss),
                     )
 
-        path = self.folder / "checkpoints" / f"{stage}.safetensors"
+        path = self.folder / CHECKPOINTS / f"{stage}.safetensors"
         accelerator = self.processes.accelerator
         self.curves[stage] = fit(
             objective, items, val, schedule, self.recipe.seed, accelerator, path, report
         )
+        if self.processes.is_main:  # A stage that was done before a kill reports no epoch.
+            write_curves(self.folder, self.curves)
 
     def _predict(self, predictor: nn.Module, items: Array) -> Tensor:
         torch.manual_seed(self.recipe.seed)
@@ -254,66 +197,7 @@ class Trainer:
             parts = [predictor(self.features.for_keywords(batch)).cpu() for batch in batches]
         return torch.cat(parts or [torch.zeros(0, len(self.corpus.keywords))])
 
-    def _concepts(self, manifest: Manifest) -> dict[str, bytes]:
-        """The files of the open vocabulary: the lexicon, and every trained content word."""
-        if not manifest.open_vocabulary:
-            return {}
-        if self.base and self.base.open_vocabulary and self.base_folder:
-            table = ConceptTable.load(self.base_folder)
-        else:
-            table = ConceptTable([], np.zeros(0, np.float32))
-            table.extend(read_lexicon())
-        table.extend(
-            new_concepts((manifest.keywords[i] for i in manifest.content_keywords), table.concepts)
-        )
-        return table.files()
-
-    def _manifest(self) -> Manifest:
-        recipe, corpus = self.recipe, self.corpus
-        named = {tag for example in corpus.photos + corpus.sentences for tag in example.tags}
-        named.update(word for concept in read_lexicon() for word in concept.words)
-        source = recipe.data, recipe.images, recipe.image_column, recipe.caption_column
-        return Manifest(
-            name=recipe.name,
-            arch=recipe.arch,
-            decoder=recipe.decoder,
-            tokenizer=recipe.tokenizer,
-            encoder=self.encoder,
-            precision=recipe.precision,
-            search=msgspec.structs.replace(
-                recipe.search, max_length=recipe.search.max_length or _room(corpus)
-            ),
-            keyword_head=recipe.keywords.head,
-            keyword_encoder=self.keyword_encoder,
-            bridge=self.features.bridge.settings if self.features.bridge else None,
-            data=DataSource(recipe.data, *source[1:]) if recipe.data else None,
-            open_vocabulary=recipe.open_vocabulary if recipe.open_vocabulary.enabled else None,
-            keywords=corpus.keywords,
-            content_keywords=[
-                i
-                for i, word in enumerate(corpus.keywords)
-                if word in named or is_content_word(word)
-            ],
-            vocabulary=corpus.vocabulary,
-        )
-
 
 def _spread(items: Array) -> Array:
     """Enough of the items, evenly spaced, to measure a mean."""
     return items[:: 1 + len(items) // _MEASURED_ITEMS]
-
-
-def _room(corpus: Corpus) -> int:
-    lengths = [len(caption) for item in corpus.train for caption in corpus.tokens[item]]
-    return min(MAX_TOKENS, int(np.quantile(lengths, 0.995)) + 5)
-
-
-def _curves_table(curves: Mapping[str, list[Epoch]]) -> bytes:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(["stage", *Epoch.__struct_fields__, "val_perplexity"])
-    for stage, history in curves.items():
-        for epoch in history:
-            perplexity = math.exp(epoch.val_loss) if stage == "captioner" else ""
-            table.writerow([stage, *msgspec.structs.astuple(epoch), perplexity])
-    return text.getvalue().encode()

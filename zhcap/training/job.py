@@ -1,0 +1,68 @@
+"""One call of `zhcap train`: plan the run, hold its folder, train, and tidy up."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from zhcap.config import Recipe
+from zhcap.errors import ZhcapError
+from zhcap.files import StrPath
+from zhcap.models.locate import remember_trained
+from zhcap.models.manifest import MANIFEST
+from zhcap.records import TrainingResult
+from zhcap.training.packaging import SUMMARY
+from zhcap.training.processes import Processes
+from zhcap.training.runs import CONFIG, plan_run, write_run
+from zhcap.training.trainer import CHECKPOINTS, Trainer
+
+
+def run_training(
+    config: StrPath | None, changes: Mapping[str, Any], out: Path | None, resume: bool, device: str
+) -> TrainingResult:
+    processes = Processes(device)
+    recipe, folder = processes.agree(lambda: plan_run(config, changes, out, resume))
+    if not (folder / MANIFEST).exists():
+        with ExitStack() as stack:
+            processes.agree(lambda: stack.enter_context(_holding(folder, recipe)))
+            Trainer(recipe, folder, processes).run()
+    result = msgspec.json.decode((folder / SUMMARY).read_bytes(), type=TrainingResult)
+    if processes.is_main:
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+        if not result.toy:
+            remember_trained(folder)
+    return msgspec.structs.replace(result, model=str(folder))
+
+
+@contextmanager
+def _holding(folder: Path, recipe: Recipe) -> Iterator[None]:
+    """The recipe is written first, so that even a run killed while encoding can be resumed."""
+    is_new = not (folder / CONFIG).exists()
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = folder / ".lock"
+    try:
+        with FileLock(lock, timeout=0):
+            write_run(folder, recipe)
+            for left_by_a_kill in [
+                *folder.glob(".*.partial"),
+                *folder.glob(f"{CHECKPOINTS}/.*.partial"),
+            ]:
+                left_by_a_kill.unlink()
+            yield
+    except Timeout as error:
+        raise ZhcapError(
+            f"another run is training in {folder}; wait, or choose another --out"
+        ) from error
+    except ZhcapError:
+        if is_new and not (folder / CHECKPOINTS).exists():  # Bad input leaves nothing behind.
+            (folder / CONFIG).unlink()
+            lock.unlink(missing_ok=True)
+            for path in made:
+                if not any(path.iterdir()):
+                    path.rmdir()
+        raise
