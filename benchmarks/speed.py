@@ -30,8 +30,8 @@ def cost(run: Run) -> str:
     return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
 
 
-def kernel(name: str, *arguments: object) -> dict[str, float]:
-    return json.loads(measure(sys.executable, HERE / "kernels.py", name, *arguments).output)
+def part(name: str, *arguments: object) -> dict[str, float]:
+    return json.loads(measure(sys.executable, HERE / "parts.py", name, *arguments).output)
 
 
 class Benchmarks:
@@ -75,7 +75,7 @@ class Benchmarks:
         )
 
     def limit(self) -> Iterator[Row]:
-        figures, each = kernel("limit", *self.small[:60]), self.folder_run.seconds / 300
+        figures, each = part("limit", *self.small[:60]), self.folder_run.seconds / 300
         best = f"{figures['int8']:.0f} int8, {figures['float32']:.0f} float32"
         yield (
             "The encoder's Gop/s, against a large matrix product",
@@ -86,7 +86,7 @@ class Benchmarks:
         yield "The encoder's share of the 300-photo run", f"{figures['each'] / each:.0%}", "", ""
 
     def python(self) -> Iterator[Row]:
-        figures = kernel("python", *self.camera[:48])
+        figures = part("python", *self.camera[:48])
         yield (
             "Python, loaded: one camera JPEG; each of 48",
             "{one:.3f} s; {each:.3f} s".format(**figures),
@@ -98,7 +98,7 @@ class Benchmarks:
         cache = self.scratch / "cache"
         cache.mkdir()
         (cache / "encoders").symlink_to(cache_dir("encoders"))
-        extract = sys.executable, HERE / "kernels.py", "extract"
+        extract = sys.executable, HERE / "parts.py", "extract"
         measure(*extract, self.small[-1], ZHCAP_CACHE=str(cache))
         ours = measure(*extract, *self.small[:300], ZHCAP_CACHE=str(cache))
         yield versus(
@@ -106,7 +106,7 @@ class Benchmarks:
         )
 
     def training(self) -> Iterator[Row]:
-        ours, theirs = kernel("training", self.data / "flickr8k-cn").values()
+        ours, theirs = part("training", self.data / "flickr8k-cn").values()
         yield (
             "Training, captions a second",
             f"{ours:,.0f}",
@@ -115,7 +115,7 @@ class Benchmarks:
         )
 
     def beam(self) -> Iterator[Row]:
-        ours, theirs = kernel("beam", *self.small[:32]).values()
+        ours, theirs = part("beam", *self.small[:32]).values()
         yield (
             "Beam search, photos a second",
             f"{ours:,.0f}",
@@ -172,9 +172,9 @@ class Benchmarks:
     def _write(self, groups: list[list[str]]) -> list[Path]:
         """The first sentence of each group is the system's, and the rest are its references."""
         files = [self.scratch / "captions.jsonl", self.scratch / "references.jsonl"]
-        for file, part in zip(files, (slice(1), slice(1, None)), strict=True):
+        for file, side in zip(files, (slice(1), slice(1, None)), strict=True):
             records = (
-                {"image": f"{n}.jpg", "caption": t} for n, g in enumerate(groups) for t in g[part]
+                {"image": f"{n}.jpg", "caption": t} for n, g in enumerate(groups) for t in g[side]
             )
             file.write_text(
                 "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records), "utf-8"

@@ -54,14 +54,18 @@ class Bridge(nn.Module):
 
     def stand_in(self, reduced: Tensor, own_row: Tensor) -> Tensor:
         """The text route's features for an imagined photo of each sentence."""
-        noise = normalize(torch.randn_like(reduced))
+        noise = (
+            normalize(torch.randn_like(reduced)) * (reduced.shape[1] / self.settings.width) ** 0.5
+        )
         return self.through_text(normalize(reduced) + self.settings.noise * noise, own_row)
 
 
 def text_basis(sentences: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """The mean of unit embeddings [N, D], and their leading principal directions."""
     mean = sentences.mean(0)
-    _, directions = torch.linalg.eigh((sentences - mean).T @ (sentences - mean))
+    variances, directions = torch.linalg.eigh((sentences - mean).T @ (sentences - mean))
+    # A few sentences vary in only a few directions; in the rest, a photo would be all noise.
+    width = max(1, min(width, int((variances > 1e-3 * variances[-1]).sum())))
     return mean, directions[:, -width:].contiguous()
 
 

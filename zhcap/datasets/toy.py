@@ -11,11 +11,12 @@ from zhcap.datasets.dataset import TOY_MARKER
 from zhcap.errors import ZhcapError
 from zhcap.files import atomic
 
+# Inception-v3 takes yellow for red, so there is none.
 COLOURS = {
     "红色": (220, 30, 30),
     "绿色": (30, 170, 50),
     "蓝色": (30, 70, 230),
-    "黄色": (245, 215, 20),
+    "灰色": (130, 130, 130),
 }
 BACKGROUNDS = {"白色": (250, 250, 250), "黑色": (12, 12, 12)}
 SHAPES = {"圆形": 60, "正方形": 4, "三角形": 3}  # And their sides.

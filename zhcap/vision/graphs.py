@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from zhcap import hub
-from zhcap.errors import require_extra
+from zhcap.errors import ModelError, first_line, require_extra
 from zhcap.files import ASSETS, atomic, cache_dir
 from zhcap.progress import log
 from zhcap.runtime.sessions import Session
@@ -50,5 +50,11 @@ def _build(spec: EncoderSpec, precision: Precision, tower: str, target: Path) ->
     from zhcap.vision.networks import ImageNetwork
 
     example = torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8)
-    model, weights = export_graph(ImageNetwork(spec), (example,), any_batch=False)
+    try:
+        model, weights = export_graph(ImageNetwork(spec), (example,), any_batch=False)
+    except torch.onnx.OnnxExporterError as error:
+        reason = first_line(error.__cause__ or error)
+        raise ModelError(
+            f"{spec.source} cannot be exported ({reason}); choose another encoder"
+        ) from error
     prepare_graph(model, lambda name: weights[name].numpy(), False, target)

@@ -1,6 +1,7 @@
 """From a file to the square of RGB pixels that a person would see in it."""
 
 import io
+import warnings
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,8 @@ Photo = PhotoFile | bytes | Image.Image
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF"]
 _TOO_LARGE = f"the photo has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
-# Pillow's own limit is below what phones take.
+# Pillow's own limit is below what phones take, and up to twice that it only warns.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 
 
@@ -40,7 +42,7 @@ def describe_failure(error: Exception) -> str:
         return "there is no such file"
     if isinstance(error, UnidentifiedImageError):
         return "the file is not a JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC or AVIF photo"
-    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+    if isinstance(error, Image.DecompressionBombError):
         return _TOO_LARGE
     if "truncated" in str(error).lower():
         return "the file is cut short"

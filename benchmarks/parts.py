@@ -1,6 +1,6 @@
 """Parts of zhcap that no command runs alone. Each prints its figures as JSON.
 
-python benchmarks/kernels.py NAME ARGUMENT...
+python benchmarks/parts.py NAME ARGUMENT...
 """
 
 import json
