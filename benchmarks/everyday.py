@@ -118,14 +118,8 @@ class Everyday:
             print(f"Keywords at {low}–{min(high, 1)}: {np.mean(hits):.0%} of {len(hits)} are used")
 
     def ideas(self) -> None:
-        for recipe in ("cnic-hc-inception", "cnic-hc-siglip2"):
+        for recipe in ("cnic-hc-inception", "cnic-visual-siglip2", "cnic-hc-siglip2"):
             self.row(recipe, zhcap.load(trained(recipe, self.flickr, self.runs)))
-        sentences = self.folder / "sentences.tsv"
-        plain = {"open_vocabulary.enabled": False, "bridge.projected": False}
-        self.row(
-            "Sentences alone, with noise",
-            zhcap.load(self.from_sentences("noise-only", sentences, **plain)),
-        )
         captioner = zhcap.load("builtin")
         model = captioner.models[0]
         bare = copy.copy(captioner)
@@ -135,7 +129,7 @@ class Everyday:
             [model.manifest.keywords[i]] for i in model.manifest.content_keywords
         ]
         bare.models[0].group_of = {}
-        self.row("Photos and sentences, with noise and projection", bare)
+        self.row("With the sentences", bare)
         self.row("And the open vocabulary", captioner)
 
     def unseen(self) -> None:

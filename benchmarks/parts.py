@@ -79,12 +79,12 @@ def limit(*photos: str) -> dict[str, float]:
     }
 
 
-def beam(*photos: str) -> dict[str, float]:
-    """Photos a second through the built-in model's search, in a batch and one at a time."""
+def beam(name: str, *photos: str) -> dict[str, float]:
+    """Photos a second through a model's search, in a batch and one at a time."""
     from zhcap.captioning.describer import Describer
     from zhcap.captioning.options import CaptionOptions
 
-    captioner = zhcap.load("builtin")
+    captioner = zhcap.load(name)
     (model,), (writer,) = captioner.models, Describer(captioner.models, CaptionOptions()).writers
     ((feed, encoder),) = captioner.encoders.items()
     features = np.array([f.pooled for f in encoder.encode(map(Path, photos))], np.float32)

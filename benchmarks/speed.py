@@ -1,8 +1,9 @@
 """Measure zhcap beside each baseline, and print the table of docs/speed.md. Needs GNU time.
 
-    python benchmarks/speed.py DATA [ROW...]
+    python benchmarks/speed.py DATA CNIC [ROW...]
 
-DATA holds flickr8k-cn/ and everyday/. Run it on an idle machine.
+DATA holds flickr8k-cn/ and everyday/, and CNIC is a run of the default recipe on the first.
+Run it on an idle machine.
 """
 
 import inspect
@@ -26,6 +27,10 @@ def versus(work: str, ours: Run, theirs: Run) -> Row:
     return work, cost(ours), cost(theirs), f"{theirs.seconds / ours.seconds:.1f}×"
 
 
+def rates(work: str, ours: float, theirs: float) -> Row:
+    return work, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}×"
+
+
 def cost(run: Run) -> str:
     return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
 
@@ -35,8 +40,8 @@ def part(name: str, *arguments: object) -> dict[str, float]:
 
 
 class Benchmarks:
-    def __init__(self, data: Path, scratch: Path) -> None:
-        self.data, self.scratch = data, scratch
+    def __init__(self, data: Path, cnic: Path, scratch: Path) -> None:
+        self.data, self.cnic, self.scratch = data, cnic, scratch
         self.small = sorted((data / "flickr8k-cn" / "images").iterdir())
         self.caption = [*ZHCAP, "caption", "--model=builtin"]
         measure(*self.caption, self.small[0])  # The encoder is prepared once for each machine.
@@ -106,31 +111,18 @@ class Benchmarks:
         )
 
     def training(self) -> Iterator[Row]:
-        ours, theirs = part("training", self.data / "flickr8k-cn").values()
-        yield (
-            "Training, captions a second",
-            f"{ours:,.0f}",
-            f"{theirs:,.0f}",
-            f"{ours / theirs:.1f}×",
-        )
+        figures = part("training", self.data / "flickr8k-cn")
+        yield rates("Training, captions a second", *figures.values())
 
     def beam(self) -> Iterator[Row]:
-        ours, theirs = part("beam", *self.small[:32]).values()
-        yield (
-            "Beam search, photos a second",
-            f"{ours:,.0f}",
-            f"{theirs:,.0f}",
-            f"{ours / theirs:.1f}×",
-        )
+        for label, model in (("CNIC-HC, beam 3", self.cnic), ("built-in, beam 5", "builtin")):
+            figures = part("beam", model, *self.small[:32])
+            yield rates(f"Beam search, photos a second: {label}", *figures.values())
 
     def memory(self) -> Iterator[Row]:
         for count in (300, 3000):
-            yield (
-                f"{count:,} small JPEGs",
-                cost(measure(*self.caption, *self.small[:count])),
-                "",
-                "",
-            )
+            run = measure(*ZHCAP, "caption", "--model", self.cnic, *self.small[:count])
+            yield f"{count:,} small JPEGs, CNIC-HC on Inception-v3", cost(run), "", ""
 
     def install(self) -> Iterator[Row]:
         light = self.scratch / "light"
@@ -187,7 +179,7 @@ ROWS = [name for name, row in vars(Benchmarks).items() if inspect.isgeneratorfun
 if __name__ == "__main__":
     print(f"{machine()}\n\n| Work | zhcap | Baseline | Gain |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        benchmarks = Benchmarks(Path(sys.argv[1]).resolve(), Path(folder))
-        for name in sys.argv[2:] or ROWS:
+        benchmarks = Benchmarks(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), Path(folder))
+        for name in sys.argv[3:] or ROWS:
             for row in getattr(benchmarks, name)():
                 print(f"| {' | '.join(row)} |", flush=True)

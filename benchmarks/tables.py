@@ -40,7 +40,7 @@ def keep_captions(name: str, models: list[Path] | str, data: Path, **options: st
     """The models' captions of the test photos, as a file of results."""
     from zhcap.captioning.options import CaptionOptions
     from zhcap.evaluation import evaluate_model
-    from zhcap.scoring.scorer import ScoreOptions
+    from zhcap.scoring.options import ScoreOptions
 
     how = CaptionOptions(**options), ScoreOptions()
     _, captions, _ = evaluate_model(zhcap.load(models), "human", data, None, *how)
@@ -66,9 +66,9 @@ def main(data: Path, runs: Path) -> None:
     folders = {label: trained(recipe, data, runs) for label, recipe in ROWS.items()}
     files = {label: keep_captions(folder.name, [folder], data) for label, folder in folders.items()}
     members = list(folders.values())[2:]
-    files["Ensemble, averaged"] = keep_captions("cnic-ensemble-inception", members, data)
-    files["Ensemble, best caption"] = keep_captions(
-        "cnic-ensemble-best-inception", members, data, ensemble="best"
+    files["Ensemble, best caption"] = keep_captions("cnic-ensemble-inception", members, data)
+    files["Ensemble, averaged"] = keep_captions(
+        "cnic-ensemble-average-inception", members, data, ensemble="average"
     )
     for label, recipe in SIGLIP_ROWS.items():
         files[label] = keep_captions(recipe, [trained(recipe, data, runs)], data)

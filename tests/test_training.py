@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 from conftest import QUICK, QUICK_FLAGS, command, run
 
 import zhcap
@@ -16,6 +17,7 @@ from zhcap.datasets.dataset import load_dataset
 from zhcap.datasets.toy import BACKGROUNDS, COLOURS, SHAPES
 from zhcap.errors import DataError, ModelError, UsageError, ZhcapError
 from zhcap.files import recipe_dir
+from zhcap.training import loop
 from zhcap.training.runs import plan_run
 
 TORCHRUN = [
@@ -223,3 +225,10 @@ def test_an_unreadable_photo_is_named(toy, toy_model):
     with pytest.raises(DataError, match=r"007\.png: the file is not a JPEG"):
         zhcap.train("d")
     assert not Path("runs").exists()
+
+
+def test_training_in_bfloat16(toy, toy_model, monkeypatch):
+    if not loop.has_bfloat16(torch.device("cpu")):  # Emulate it, which oneDNN cannot.
+        monkeypatch.setattr(loop, "has_bfloat16", lambda device: True)
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    assert zhcap.train(toy, settings=QUICK).perplexity < 2

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from zhcap.captioning.captioner import Captioner
     from zhcap.files import StrPath
     from zhcap.records import Scores, TrainingResult
+    from zhcap.scoring.options import ScoreOptions
     from zhcap.scoring.pairing import Source
-    from zhcap.scoring.scorer import ScoreOptions
     from zhcap.vision.specs import Precision
 
 
@@ -37,7 +37,7 @@ def score(captions: Source, references: Source, **options: Any) -> Scores:
 
 def compare(systems: Sequence[Source], references: Source, **options: Any) -> list[Scores]:
     """Score several systems, with p-values for each against the first."""
-    from zhcap.scoring.scorer import score_systems
+    from zhcap.scoring.systems import score_systems
 
     return score_systems(systems, references, _score_options(**options))
 
@@ -95,6 +95,6 @@ def _score_options(
     image_column: str | None = None, caption_column: str | None = None, **options: Any
 ) -> ScoreOptions:
     from zhcap.datasets.entries import Columns
-    from zhcap.scoring.scorer import ScoreOptions
+    from zhcap.scoring.options import ScoreOptions
 
     return ScoreOptions(columns=Columns(image_column, caption_column), **options)

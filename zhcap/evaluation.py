@@ -23,7 +23,8 @@ from zhcap.files import StrPath
 from zhcap.keywords.quality import mean_average_precision, precision_at
 from zhcap.models.manifest import DataSource
 from zhcap.records import Caption, Scores
-from zhcap.scoring.scorer import ScoreOptions, score_systems
+from zhcap.scoring.options import ScoreOptions
+from zhcap.scoring.systems import score_systems
 from zhcap.text.tokenizers import get_tokenizer
 from zhcap.vision.extraction import photo_features
 

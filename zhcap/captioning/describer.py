@@ -26,12 +26,12 @@ class Describer:
         self.alike = all(model.manifest.vocabulary.words == known.words for model in models)
         if options.ensemble == "average" and not self.alike:
             raise UsageError("these models have different vocabularies; use --ensemble best")
-        self.averaged = self.alike and options.ensemble != "best" and len(models) > 1
+        self.averaged = options.ensemble == "average" and len(models) > 1
         self.writers = [
             Writer(m.manifest, options, self.namer if self.alike else None)
             for m in models[: 1 if self.averaged else None]
         ]
-        # To exclude a word is to exclude what it names, by any synonym.
+        # The namer must not bring an excluded word back.
         self.excluded = [
             group
             for group, words in enumerate(self.lead.synonyms if options.exclude else ())

@@ -24,7 +24,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist
 BeamSize = Annotated[int | None, Option(help="Default: the model's own.")]
 LengthPenalty = Annotated[float | None, Option(help="Rank by log probability / length^this.")]
 Ensemble = Annotated[
-    str | None, Option(help="average the members at each word (default), or keep the best caption.")
+    str | None, Option(help="Keep the best member's caption (default), or average at each word.")
 ]
 KeepPunctuation = Annotated[bool, Option("--keep-punctuation", help="Score punctuation too.")]
 Characters = Annotated[bool, Option("--characters", help="Also score by character.")]

@@ -35,7 +35,7 @@ def score(
     options = _score_options(locals())
     from zhcap.cli.tables import report
     from zhcap.files import refuse_overwrite
-    from zhcap.scoring.scorer import score_systems
+    from zhcap.scoring.systems import score_systems
 
     refuse_overwrite(per_photo, overwrite)
     results = score_systems(captions, refs, options)
@@ -101,7 +101,7 @@ def evaluate(
 
 def _score_options(arguments: dict[str, Any]) -> Any:
     from zhcap.datasets.entries import Columns
-    from zhcap.scoring.scorer import ScoreOptions
+    from zhcap.scoring.options import ScoreOptions
 
     given = {key: arguments[key] for key in ScoreOptions.__dataclass_fields__ if key in arguments}
     given["per_photo"] = bool(given["per_photo"])

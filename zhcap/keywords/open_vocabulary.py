@@ -31,7 +31,6 @@ class Evidence(NamedTuple):
 class ConceptTable:
     def __init__(self, concepts: list[Concept], embeddings: Array) -> None:
         self.concepts, self.embeddings = concepts, embeddings
-        self.own: set[int] = set()  # Those that the user asked for.
 
     @classmethod
     def load(cls, folder: Path) -> "ConceptTable":
@@ -73,10 +72,6 @@ class ConceptTable:
         for index in range(first_new, len(self.concepts)):
             nearest = self.concepts[classed[int((centred[classed] @ centred[index]).argmax())]]
             self.concepts[index].kind, self.concepts[index].measure = nearest.kind, nearest.measure
-        wanted = set(words)
-        self.own = {
-            i for i, concept in enumerate(self.concepts) if wanted.intersection(concept.words)
-        }
 
 
 class OpenVocabulary:

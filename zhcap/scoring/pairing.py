@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zhcap.datasets.discovery import apply_split_lists
-from zhcap.datasets.entries import AUTOMATIC, Columns, Entry
+from zhcap.datasets.entries import AUTOMATIC, Columns, Entry, list_some
 from zhcap.datasets.json_formats import read_records
 from zhcap.datasets.names import match_names, stem_of
 from zhcap.datasets.reader import read_captions
@@ -19,6 +19,13 @@ from zhcap.records import Caption, Mismatches
 # A file; {photo: text or texts}; or records, such as those that a captioner returns.
 Source = StrPath | Mapping[Any, str | Sequence[str]] | Iterable[Caption | Entry | Mapping[str, Any]]
 _COCO_NAME = re.compile(r"coco_[a-z]+\d+_(\d+)|(\d+)")
+
+_MISMATCH_NOTES = {
+    "missing": "missing: {} with no caption, scored as empty (--subset leaves them out): {}",
+    "empty": "empty: {} with an empty caption, scored as such: {}",
+    "extra": "extra: {} with a caption but no references, not scored: {}",
+    "duplicate": "duplicate: {} with several captions, of which the first is scored: {}",
+}
 
 
 class Paired(NamedTuple):
@@ -105,3 +112,11 @@ class References:
             else:
                 captions[found[entry.photo]] = entry.text
         return Paired(captions, Mismatches(extra=extra, duplicate=list(dict.fromkeys(duplicate))))
+
+
+def describe(mismatches: Mismatches) -> list[str]:
+    return [
+        note.format(f"{len(names):,} photo{'s' * (len(names) > 1)}", list_some(names))
+        for kind, note in _MISMATCH_NOTES.items()
+        if (names := getattr(mismatches, kind))
+    ]

@@ -1,99 +1,28 @@
-"""Score one or several systems against the same references."""
+"""From paired captions to everything that a result reports."""
 
-import gc
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from zhcap.datasets.entries import AUTOMATIC, Columns, list_some
-from zhcap.errors import DataError, UsageError
+from zhcap.errors import DataError
 from zhcap.metrics import resampling, suite
 from zhcap.metrics.ngrams import Array
 from zhcap.metrics.official import official_scores
 from zhcap.metrics.suite import Cut
 from zhcap.records import Diversity, Mismatches, Scores
-from zhcap.scoring.pairing import Paired, References, Source, entries_of
+from zhcap.scoring.options import ScoreOptions
+from zhcap.scoring.pairing import Paired, References, describe, entries_of
 from zhcap.text.forms import LATIN
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented, split_characters
 from zhcap.version import __version__
 
 _LATIN = re.compile(f"[{LATIN}]")
-_MISMATCH_NOTES = {
-    "missing": "missing: {} with no caption, scored as empty (--subset leaves them out): {}",
-    "empty": "empty: {} with an empty caption, scored as such: {}",
-    "extra": "extra: {} with a caption but no references, not scored: {}",
-    "duplicate": "duplicate: {} with several captions, of which the first is scored: {}",
-}
 
 
-@dataclass(frozen=True)
-class ScoreOptions:
-    tokenizer: str = "jieba"
-    keep_punctuation: bool = False
-    characters: bool = False  # Add the scores by character.
-    human_ceiling: bool = False
-    per_photo: bool = False
-    subset: bool = False  # Score only the photos that every system captions.
-    scorer: str = "zhcap"
-    document_frequencies: Source | None = None
-    training: Source | None = None
-    columns: Columns = AUTOMATIC
-
-
-def score_systems(
-    systems: Sequence[Source], references: Source, options: ScoreOptions
-) -> list[Scores]:
-    if options.scorer not in ("zhcap", "official"):
-        raise UsageError(f"unknown scorer '{options.scorer}'; use zhcap or official")
-    if options.scorer == "official" and options.document_frequencies:
-        raise UsageError("the official scorer takes no document frequencies; drop one option")
-    with _without_collection():
-        known = References(references, options.columns)
-        pairs = [known.pair(_system_entries(system, options.columns)) for system in systems]
-        photos, notes = _choose_photos(known, pairs, options.subset)
-        texts = {photo: known.texts[photo] for photo in photos}
-        results = _Scorer(texts, options, notes).score(pairs)
-        if options.characters:
-            by_character = replace(options, tokenizer="char", per_photo=False)
-            for result, extra in zip(
-                results, _Scorer(texts, by_character, []).score(pairs), strict=True
-            ):
-                result.characters = extra
-    return results
-
-
-def _system_entries(system: Source, columns: Columns) -> list[Any]:
-    try:
-        return entries_of(system, columns)
-    except DataError:
-        if not any(columns):
-            raise
-        return entries_of(system)  # The column options were meant for the references.
-
-
-def _choose_photos(
-    known: References, pairs: Sequence[Paired], subset: bool
-) -> tuple[list[str], list[str]]:
-    photos = sorted(known.texts)
-    notes = [f"{known.empty:,} empty references were passed over."] if known.empty else []
-    splits = {known.splits[photo] for pair in pairs for photo in pair.captions}
-    if subset:
-        photos = [photo for photo in photos if all(photo in pair.captions for pair in pairs)]
-        if not photos:
-            raise DataError("the systems share no photo; score them one at a time")
-        notes.append(f"Scored {len(photos):,} of the references' {len(known.texts):,} photos.")
-    elif len(splits) == 1 and (split := splits.pop()) and len(set(known.splits.values())) > 1:
-        photos = [photo for photo in photos if known.splits[photo] == split]
-        notes.append(f"The captions are all of the {split} split, so that split is scored.")
-    return photos, notes
-
-
-class _Scorer:
+class Scorer:
     def __init__(
         self, references: Mapping[str, list[str]], options: ScoreOptions, notes: list[str]
     ) -> None:
@@ -237,23 +166,3 @@ class _Scorer:
             raise DataError(
                 f"the {side} are not split on spaces; --tokenizer jieba cuts both sides alike"
             )
-
-
-def describe(mismatches: Mismatches) -> list[str]:
-    return [
-        note.format(f"{len(names):,} photo{'s' * (len(names) > 1)}", list_some(names))
-        for kind, note in _MISMATCH_NOTES.items()
-        if (names := getattr(mismatches, kind))
-    ]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Scoring makes millions of tuples and no cycles, so a search for cycles is wasted."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

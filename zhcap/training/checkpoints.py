@@ -39,7 +39,9 @@ class Checkpoint:
             try:
                 self._load()
             except (safetensors.SafetensorError, msgspec.DecodeError, RuntimeError) as error:
-                raise ModelError(f"{path} is damaged; delete it to repeat that stage") from error
+                raise ModelError(
+                    f"{path} is damaged, or the data has changed; start a new run"
+                ) from error
 
     @property
     def step(self) -> int:
