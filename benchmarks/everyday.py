@@ -189,15 +189,15 @@ class Everyday:
     def precision(self) -> None:
         self.examples = self.all
         inception = trained("cnic-hc-inception", self.flickr, self.runs)
-        for precision in ("int8", "float32"):
-            builtin, other = (
-                zhcap.load(model, precision=precision) for model in ("builtin", inception)
-            )
-            ciders = [self.score(self.describe(builtin)).cider]
-            ciders += [
-                zhcap.evaluate(each, "val", data=self.flickr).cider for each in (builtin, other)
-            ]
-            print_row(precision, *(f"{cider:.1f}" for cider in ciders))
+
+        def both(model: object) -> list[Captioner]:
+            return [zhcap.load(model, precision=precision) for precision in ("int8", "float32")]
+
+        ciders = (self.score(self.describe(each)).cider for each in both("builtin"))
+        print_row("Built-in, all 672 everyday photos", *(f"{cider:.1f}" for cider in ciders))
+        for label, model in (("CNIC-HC on Inception-v3", inception), ("Built-in", "builtin")):
+            ciders = (zhcap.evaluate(each, "val", data=self.flickr).cider for each in both(model))
+            print_row(f"{label}, Flickr8k-CN validation", *(f"{cider:.1f}" for cider in ciders))
 
     def _says(self, example, words: list[str]) -> bool:
         text = " ".join([*example.captions, *self.tags.get(example.name, ())])
