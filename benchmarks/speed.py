@@ -122,7 +122,12 @@ class Benchmarks:
     def memory(self) -> Iterator[Row]:
         for count in (300, 3000):
             run = measure(*ZHCAP, "caption", "--model", self.cnic, *self.small[:count])
-            yield f"{count:,} small JPEGs, CNIC-HC on Inception-v3", cost(run), "", ""
+            yield (
+                f"{count:,} small JPEGs, CNIC-HC on Inception-v3",
+                f"{run.megabytes:,.0f} MB",
+                "",
+                "",
+            )
 
     def install(self) -> Iterator[Row]:
         light = self.scratch / "light"
