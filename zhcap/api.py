@@ -11,7 +11,7 @@ from zhcap.errors import require_extra
 if TYPE_CHECKING:
     from zhcap.captioning.captioner import Captioner
     from zhcap.files import StrPath
-    from zhcap.records import Scores, TrainingResult
+    from zhcap.records import Recalls, Scores, TrainingResult
     from zhcap.scoring.options import ScoreOptions
     from zhcap.scoring.pairing import Source
     from zhcap.vision.specs import Precision
@@ -49,13 +49,20 @@ def evaluate(
     data: StrPath | None = None,
     images: StrPath | None = None,
     **options: Any,
-) -> Scores:
-    """Caption a test set and score it. Takes the options of both `caption` and `score`."""
+) -> Scores | Recalls:
+    """Caption a test set and score it, with the options of both `caption` and `score`.
+
+    A matcher is scored by its recall instead.
+    """
     from zhcap.captioning.captioner import Captioner
     from zhcap.captioning.options import CaptionOptions
     from zhcap.config import parse
-    from zhcap.evaluation import evaluate_model
+    from zhcap.evaluation import evaluate_model, matcher_among, matcher_ranks
+    from zhcap.matching.recall import recalls
 
+    if not isinstance(model, Captioner) and (matcher := matcher_among(model)):
+        columns = _score_options(**options).columns
+        return recalls(*matcher_ranks(matcher, testset, data, images, columns))
     decoding = {key: options.pop(key) for key in CaptionOptions.__struct_fields__ if key in options}
     captioner = model if isinstance(model, Captioner) else Captioner(model)
     how = parse(decoding, CaptionOptions), _score_options(**options)
@@ -70,6 +77,7 @@ def train(
     resume: bool = False,
     device: str = "auto",
     fusion: str | None = None,
+    scst: bool = False,
     settings: Mapping[str, Any] | None = None,
     **recipe: Any,
 ) -> TrainingResult:
@@ -83,7 +91,7 @@ def train(
             return list(map(plain, value))
         return str(value) if isinstance(value, Path) else value
 
-    given = {"data": data, "decoder.fusion": fusion, **recipe}
+    given = {"data": data, "decoder.fusion": fusion, "scst.enabled": scst or None, **recipe}
     changes = {key: value for key, value in given.items() if value is not None} | dict(
         settings or {}
     )

@@ -29,11 +29,17 @@ class Schedule(Settings):
     batch_size: Count = 32  # Photos, each with all its captions.
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: Amount = 1e-2
+    encoder_rate: Amount = 1.0  # A region Transformer learns at this multiple of the rate.
     momentum: Share = 0.9
+    second_momentum: Share = 0.99  # Adam's.
     weight_decay: Amount = 0.1
     warmup: Share = 0.04  # Of all steps.
-    halve_every: Whole = 0  # Epochs; 0 lets the rate fall in a line to zero.
+    warmup_rate: Amount = 0.0  # A fixed rate for the warm-up; 0 lets it rise in a line.
+    halve_every: Whole = 0  # Epochs between cuts; 0 lets the rate fall in a line to zero.
+    cut_to: Annotated[float, Meta(gt=0, le=1)] = 0.5  # What each cut leaves, if not a half.
+    hold: Whole = 0  # Further epochs before the first cut.
     clip_norm: Amount = 1.0
+    clip_value: Amount = 0.0
     patience: Count = 3  # Epochs with no better validation loss before stopping.
     mixed_precision: bool = True  # bfloat16, where the processor has it.
 
@@ -51,6 +57,47 @@ class KeywordSettings(Settings):
             epochs=8, batch_size=128, learning_rate=5e-4, weight_decay=1
         )
     )
+
+
+class RegionSettings(Struct, forbid_unknown_fields=True, kw_only=True, frozen=True):
+    """Where a region model's regions come from."""
+
+    source: Literal["grid", "detector", "imported"] = "grid"
+    grid: Annotated[int, Meta(ge=1, le=32)] = 7  # Cells on a side.
+    detector: str = "facebook/detr-resnet-50"
+    detector_size: Annotated[int, Meta(ge=64, le=1344)] = 384
+    confidence: Share = 0.2  # Boxes below it are kept only to reach `least`.
+    least: Count = 10
+    most: Annotated[int, Meta(ge=1, le=1024)] = 36  # Detected or imported.
+    path: str | None = None  # Of the imported features.
+
+
+class SelfCriticalSettings(Settings):
+    enabled: bool = False
+    samples: Annotated[int, Meta(ge=1, le=100)] = 5  # For each photo.
+    baseline: Literal["others", "greedy"] = "others"
+
+    def __post_init__(self) -> None:
+        if self.baseline == "others" and self.samples < 2:
+            raise UsageError("one sample has no others; raise scst.samples, or use baseline greedy")
+
+
+class MatcherSettings(Settings):
+    words: str = "gru"  # Or a BERT-like encoder's hub name or folder.
+    embedding: Count = 300
+    width: Count = 256
+    similarity: Count = 64
+    # "mean" is the paper's ablation of weight control, "unnormalized" of weight optimisation.
+    weighting: Literal["controlled", "unnormalized", "mean"] = "controlled"
+    dropout: Share = 0.2
+    margin: Amount = 0.2
+    all_negatives: Whole = 2  # Epochs before only the hardest negatives count.
+    towers: bool = False  # Also tune SigLIP 2's two towers, and mix their cosine in.
+    tower_dropout: Share = 0.2
+    tower_train: Schedule = field(
+        default_factory=lambda: Schedule(epochs=6, batch_size=512, learning_rate=3e-3)
+    )
+    share: Amount = 1.0  # The paper's part of that mixture, which training sets on validation data.
 
 
 class BridgeSettings(Settings):
@@ -102,7 +149,11 @@ class Recipe(Settings):
     init: str | None = None
     vocabulary_threshold: Whole = 4
     label_smoothing: Share = 0.0
+    tensorboard: bool = False
     decoder: dict[str, Any] = {}  # Checked against the architecture's own settings.
+    regions: RegionSettings = field(default_factory=RegionSettings)
+    scst: SelfCriticalSettings = field(default_factory=SelfCriticalSettings)
+    matcher: MatcherSettings = field(default_factory=MatcherSettings)
     keywords: KeywordSettings = field(default_factory=KeywordSettings)
     open_vocabulary: OpenVocabularySettings = field(default_factory=OpenVocabularySettings)
     bridge: BridgeSettings = field(default_factory=BridgeSettings)
@@ -169,16 +220,20 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def read_recipe(name: StrPath, _seen: tuple[Path, ...] = ()) -> dict[str, Any]:
     """A recipe's values, by path or by name, over those of the recipe that it `extends`."""
     beside = _seen[-1].parent / name if _seen else Path(name)
-    path = beside if beside.is_file() else recipe_dir("configs") / f"{name}.yaml"
-    if not path.is_file():
-        names = sorted(file.stem for file in recipe_dir("configs").glob("*.yaml"))
-        raise UsageError(f"there is no recipe {name}; give a file, or one of {', '.join(names)}")
+    path = beside if beside.is_file() else shipped_recipes().get(str(name))
+    if path is None:
+        names = ", ".join(difflib.get_close_matches(str(name), shipped_recipes(), 5, 0))
+        raise UsageError(f"there is no recipe {name}; give a file, or a name such as {names}")
     if path.resolve() in _seen:
         raise UsageError(f"{path} extends itself; remove the loop")
     values = read_settings(path)
     parent = values.pop("extends", None)
     base = read_recipe(str(parent), (*_seen, path.resolve())) if parent else {}
     return merge({**base, "name": path.stem}, values)
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(recipe_dir("configs").rglob("*.yaml"))}
 
 
 def read_settings(path: Path) -> dict[str, Any]:

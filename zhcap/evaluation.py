@@ -1,6 +1,8 @@
-"""Caption a test set with a model, and score the captions."""
+"""Run a captioner or a matcher over a test set, and score what it gives."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +17,23 @@ from zhcap.datasets.dataset import (
     default_data,
     load_dataset,
     load_examples,
-    photo_files,
 )
-from zhcap.datasets.entries import Columns, Entry
+from zhcap.datasets.entries import AUTOMATIC, Columns, Entry
 from zhcap.errors import DataError
+from zhcap.features.feeds import FeedReader
 from zhcap.files import StrPath
 from zhcap.keywords.quality import mean_average_precision, precision_at
-from zhcap.models.manifest import DataSource
+from zhcap.matching.recall import ranks
+from zhcap.models.locate import model_folder
+from zhcap.models.manifest import DataSource, read_manifest
+from zhcap.models.matcher import StoredMatcher
 from zhcap.records import Caption, Scores
+from zhcap.runtime.devices import pick_device
+from zhcap.runtime.sessions import Array
 from zhcap.scoring.options import ScoreOptions
 from zhcap.scoring.systems import score_systems
 from zhcap.text.tokenizers import get_tokenizer
-from zhcap.vision.extraction import photo_features
+from zhcap.vision.specs import Precision
 
 _BATCH_SIZE = 128
 _SPLIT_OF = {"human": "test", "test": "test", "val": "val"}
@@ -41,11 +48,9 @@ def evaluate_model(
     scoring: ScoreOptions,
 ) -> tuple[Scores, list[Caption], list[Example]]:
     own = captioner.models[0].manifest.data
-    source = DataSource(str(data)) if data else own or DataSource(str(default_data()))
-    examples, dataset = _test_examples(testset, source, images, scoring.columns)
-    describer, files = Describer(captioner.models, options), photo_files(examples)
-    features = {feed: photo_features(e, files, feed.view) for feed, e in captioner.encoders.items()}
-    names = list(files)
+    examples, dataset = _test_examples(testset, _source(data, own), images, scoring.columns)
+    describer, features = Describer(captioner.models, options), captioner.reader.cached(examples)
+    names = [example.name for example in examples]
     captions: list[Caption] = []
     keywords = []
     with progress.bar("Captioning", len(names)) as advance:
@@ -75,6 +80,44 @@ def evaluate_model(
     scores.keyword_map = mean_average_precision(np.concatenate(keywords), labels)
     scores.keyword_precision_at_5 = precision_at(5, np.concatenate(keywords), labels)
     return scores, captions, examples
+
+
+def matcher_among(
+    models: StrPath | Sequence[StrPath] | None, device: str = "auto"
+) -> StoredMatcher | None:
+    """The matcher that `--model` names, if it names just that."""
+    names = [models] if isinstance(models, str | PathLike) else list(models or ())
+    if len(names) == 1 and read_manifest(folder := model_folder(names[0])).matcher:
+        return StoredMatcher(folder, pick_device(device))
+    return None
+
+
+def matcher_ranks(
+    matcher: StoredMatcher,
+    testset: StrPath,
+    data: StrPath | None,
+    images: StrPath | None,
+    columns: Columns = AUTOMATIC,
+    precision: Precision | None = None,
+) -> tuple[Array, Array]:
+    """The rank of each sentence's own photo, and of each photo's best own sentence."""
+    examples, _ = _test_examples(testset, _source(data, matcher.manifest.data), images, columns)
+    feeds = matcher.feeds.at(precision or matcher.manifest.precision)
+    features = FeedReader(feeds, matcher.device).cached(examples)
+    texts = [text for example in examples for text in example.captions]
+    photo_of = np.repeat(range(len(examples)), [len(example.captions) for example in examples])
+    with progress.bar("Matching", len(texts)) as advance:
+
+        def blocks() -> Iterator[Array]:
+            for block in matcher.scores(features, texts):
+                yield block
+                advance(block.shape[1])
+
+        return ranks(blocks(), photo_of, len(examples))
+
+
+def _source(data: StrPath | None, own: DataSource | None) -> DataSource:
+    return DataSource(str(data)) if data else own or DataSource(str(default_data()))
 
 
 def _test_examples(

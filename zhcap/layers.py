@@ -1,5 +1,7 @@
 """Layers that several networks use."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -29,7 +31,39 @@ class Standardize(nn.Module):
         return (features - self.centre) / self.spread
 
 
-def measure_features(network: nn.Module, features: Tensor) -> None:
-    for layer in network.modules():
-        if isinstance(layer, Standardize):
-            layer.measure(features)
+class Regions(NamedTuple):
+    features: Tensor  # [B, N, width]
+    boxes: Tensor  # [B, N, 4]
+    real: Tensor  # [B, N], false for padding
+    padding: Tensor  # [B, N], added to attention's logits: 0, or −∞ for padding
+
+
+class RegionProjection(nn.Module):
+    """Stored regions [B, N, C + 4] → their features at a model's own width, and their boxes."""
+
+    def __init__(self, channels: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.standardize = Standardize(channels)
+        self.network = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, width), nn.ReLU())
+
+    def forward(self, regions: Tensor) -> Regions:
+        boxes = regions[..., -4:]
+        real = boxes[..., 3] > 0
+        features = self.network(self.standardize(regions[..., :-4]))
+        return Regions(features, boxes, real, torch.where(real, 0, -torch.inf))
+
+
+def real_mean(values: Tensor, real: Tensor) -> Tensor:
+    """The mean of values [B, N, C] over the places where real [B, N] is true."""
+    return (values * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+
+
+def measure_features(network: nn.Module, pooled: Tensor, regions: Tensor | None = None) -> None:
+    """Give every `Standardize` the statistics of what it reads."""
+    if isinstance(network, RegionProjection) and regions is not None:
+        network.standardize.measure(regions[regions[..., -1] > 0][:, :-4])
+    elif isinstance(network, Standardize):
+        network.measure(pooled)
+    else:
+        for layer in network.children():
+            measure_features(layer, pooled, regions)

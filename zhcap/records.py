@@ -33,14 +33,31 @@ class Caption(Struct, omit_defaults=True):
     error: str | None = None
 
 
+class Recalls(Struct):
+    """R@1, R@5 and R@10, ×100, under the keys r1, r5 and r10."""
+
+    sentence_to_photo: dict[str, float]
+    photo_to_sentence: dict[str, float]
+    rsum: float
+    images: int
+    sentences: int
+
+
+class Hit(Struct):
+    image: str
+    score: float
+    caption: str | None = None
+
+
 class TrainingResult(Struct):
     """The figures are on the validation split."""
 
     model: str
-    perplexity: float
+    perplexity: float | None  # None for a matcher.
     keyword_map: float | None
     keyword_precision_at_5: float | None
     toy: bool
+    recalls: Recalls | None = None  # A matcher's, with one sentence for each photo.
 
 
 class Mismatches(Struct):

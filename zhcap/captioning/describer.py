@@ -8,8 +8,9 @@ import numpy as np
 from zhcap.captioning.naming import Namer
 from zhcap.captioning.options import CaptionOptions
 from zhcap.captioning.writing import Draft, Writer
-from zhcap.errors import UsageError
-from zhcap.models.model import Feed, Model, Sight
+from zhcap.errors import PhotoError, UsageError
+from zhcap.features.feeds import Feed, Seen, stack
+from zhcap.models.model import Model, Sight
 from zhcap.records import Alternative, Caption, Keyword
 from zhcap.runtime.sessions import Array
 from zhcap.search.stepper import average, with_bias
@@ -36,6 +37,19 @@ class Describer:
             group
             for group, words in enumerate(self.lead.synonyms if options.exclude else ())
             if any(banned in word for banned in options.exclude for word in words)
+        ]
+
+    def records(
+        self, photos: Sequence[tuple[str, Seen | PhotoError]], captions: bool = True
+    ) -> list[Caption]:
+        """One record for each named photo, whether or not it could be read."""
+        good = [(name, seen) for name, seen in photos if not isinstance(seen, PhotoError)]
+        names, batch = [name for name, _ in good], [seen for _, seen in good]
+        describe = self.captions if captions else self.keywords
+        results = iter(describe(names, self.look(stack(batch))) if good else ())
+        return [
+            Caption(name, error=str(seen)) if isinstance(seen, PhotoError) else next(results)
+            for name, seen in photos
         ]
 
     def look(self, batch: Mapping[Feed, Array]) -> list[Sight]:

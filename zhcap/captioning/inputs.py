@@ -3,26 +3,21 @@
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
-from typing import NamedTuple
 
 from PIL import Image
 
 from zhcap.datasets.entries import has_photo_suffix
 from zhcap.errors import UsageError
+from zhcap.features.feeds import Named
 from zhcap.files import StrPath, visible_files
 from zhcap.progress import log
-from zhcap.vision.photos import Photo, looks_like_photo
+from zhcap.vision.photos import looks_like_photo
 
 ImageInput = StrPath | bytes | Image.Image
 Images = ImageInput | Iterable[ImageInput]
 _NOT_WORTH_A_NOTE = (".txt", ".xmp", ".json", ".jsonl", ".csv", ".tsv", ".aae")
 # These are TIFF inside, and would open as their thumbnail.
 _RAW = (".dng", ".nef", ".nrw", ".arw", ".cr2", ".cr3", ".orf", ".rw2", ".pef", ".raf", ".srw")
-
-
-class Named(NamedTuple):
-    name: str
-    photo: Photo
 
 
 def gather(images: Images) -> list[Named]:

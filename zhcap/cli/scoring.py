@@ -72,19 +72,26 @@ def evaluate(
     precision: shared.Precision = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Caption a test set and score it."""
+    """Caption a test set and score it, or measure a matcher's recall."""
     scoring = _score_options(locals())
     from zhcap import writers
     from zhcap.captioning.options import CaptionOptions
-    from zhcap.cli.tables import report
+    from zhcap.cli.tables import report, report_recalls
     from zhcap.config import parse
-    from zhcap.evaluation import evaluate_model
+    from zhcap.errors import UsageError
+    from zhcap.evaluation import evaluate_model, matcher_among, matcher_ranks
     from zhcap.files import refuse_overwrite
+    from zhcap.matching.recall import recalls
     from zhcap.records import Caption
 
     output_format = writers.choose_format(output_format, output, "jsonl")
     for path in (output, per_photo):
         refuse_overwrite(path, overwrite)
+    if matcher := matcher_among(model, device):
+        if output or per_photo:
+            raise UsageError("a matcher writes no captions; drop -o and --per-photo")
+        found = matcher_ranks(matcher, testset, data, images, scoring.columns, precision)  # type: ignore[arg-type]
+        return report_recalls(recalls(*found), as_json)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
     options = parse(decoding, CaptionOptions)
     captioner = zhcap.load(model, device=device, precision=precision)  # type: ignore[arg-type]
@@ -96,7 +103,7 @@ def evaluate(
                 writers.write_coco(bare, stream, {e.name: e.photo_id for e in examples})
             else:
                 writers.WRITERS[output_format](bare, stream)
-    report([result], per_photo, as_json)
+    return report([result], per_photo, as_json)
 
 
 def _score_options(arguments: dict[str, Any]) -> Any:

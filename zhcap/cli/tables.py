@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zhcap import writers
 from zhcap.progress import log
-from zhcap.records import Scores
+from zhcap.records import Recalls, Scores
 
 _METRICS = {
     **{f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)},
@@ -44,6 +44,22 @@ def report(results: Sequence[Scores], per_photo: Path | None, as_json: bool) -> 
     _print_table(results)
     if by_character := [result.characters for result in results if result.characters]:
         _print_table(by_character, [result.system for result in results])
+
+
+def report_recalls(result: Recalls, as_json: bool) -> None:
+    if as_json:
+        print(writers.to_json(result))
+        return
+    print(f"{'':18}{'R@1':>7}{'R@5':>7}{'R@10':>7}")
+    print(
+        f"{'Sentence to photo':18}"
+        + "".join(f"{r:7.1f}" for r in result.sentence_to_photo.values())
+    )
+    print(
+        f"{'Photo to sentence':18}"
+        + "".join(f"{r:7.1f}" for r in result.photo_to_sentence.values())
+    )
+    print(f"Sum {result.rsum:.1f}, over {result.images} photos and {result.sentences} sentences")
 
 
 def _print_table(results: Sequence[Scores], names: Sequence[str | None] = ()) -> None:

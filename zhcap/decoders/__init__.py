@@ -2,12 +2,17 @@
 
 from zhcap.decoders.base import Decoder
 from zhcap.decoders.cnic import Cnic
-from zhcap.errors import UsageError
+from zhcap.decoders.image_transformer import ImageTransformer
+from zhcap.decoders.mled import Mled
+from zhcap.decoders.sparse_geometry import SparseGeometry
+from zhcap.decoders.spatial_correlation import SpatialCorrelation
+from zhcap.decoders.updown import UpDown
 
-DECODERS: dict[str, type[Decoder]] = {"cnic": Cnic}
-
-
-def decoder_type(arch: str) -> type[Decoder]:
-    if arch not in DECODERS:
-        raise UsageError(f"unknown architecture '{arch}'; use one of {', '.join(DECODERS)}")
-    return DECODERS[arch]
+DECODERS: dict[str, type[Decoder]] = {
+    "cnic": Cnic,
+    "updown": UpDown,
+    "image-transformer": ImageTransformer,
+    "sparse-geometry": SparseGeometry,
+    "spatial-correlation": SpatialCorrelation,
+    "mled": Mled,
+}

@@ -1,4 +1,8 @@
-"""What every decoder offers, so that one trainer and one search serve them all."""
+"""What every decoder offers, so that one trainer and one search serve them all.
+
+Memory has one row for each photo. Words and state have one for each hypothesis: every photo has
+the same number of them, side by side, and they share its memory without copying it.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
@@ -7,22 +11,26 @@ from torch import Tensor, nn
 
 from zhcap.config import Settings
 
-Tensors = tuple[Tensor, ...]  # Each has one row for each hypothesis.
+Tensors = tuple[Tensor, ...]
 
 
 class Inputs(NamedTuple):
     pooled: Tensor  # [B, D], the encoder's summary of the photo
     keywords: Tensor  # [B, K], probabilities
+    regions: Tensor | None = None  # [B, N, C + 4], each region's features and box; zeros pad
 
 
 class Sizes(NamedTuple):
     pooled: int
     keywords: int
     vocabulary: int
+    region: int = 0  # C
+    nested: bool = True  # Whether one box can lie inside another, as a grid's never do.
 
 
 class Decoder(nn.Module, ABC):
     settings_type: ClassVar[type[Settings]]
+    reads_regions: ClassVar[bool] = False
 
     def __init__(self, settings: Any, sizes: Sizes) -> None:
         super().__init__()
@@ -34,12 +42,17 @@ class Decoder(nn.Module, ABC):
 
     @abstractmethod
     def begin(self, memory: Tensors) -> Tensors:
-        """The state before the first word."""
+        """The state before the first word, for one hypothesis of each photo."""
 
     @abstractmethod
     def step(self, word: Tensor, memory: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
-        """Read word [B]; return the next word's logits [B, V] and the new state."""
+        """Read word [R]; return the next word's logits [R, V] and the new state."""
 
     @abstractmethod
     def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
-        """Read words [B, T]; return logits [N, V] at the N places where real [B, T] is true."""
+        """Read words [R, T]; return logits [M, V] at the M places where real [R, T] is true."""
+
+
+def for_each_hypothesis(values: Tensor, hypotheses: int) -> Tensor:
+    """Rows for photos [B, D] → rows for their hypotheses [R, D]."""
+    return values[:, None].expand(-1, hypotheses // values.shape[0], -1).flatten(0, 1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from zhcap.config import Amount, Count, Settings, Share
-from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors
+from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis
 from zhcap.layers import Standardize
 
 Fusion = Literal["visual", "keywords", "x", "h", "c", "hc"]
@@ -78,7 +78,9 @@ class Cnic(Decoder):
         return self.predict(self.dropout(h)), (h, c)
 
     def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
-        state = tuple(part[None].float() for part in self.begin(memory))
+        state = tuple(
+            for_each_hypothesis(part, len(words))[None].float().contiguous() for part in memory
+        )
         hidden, _ = self.lstm(self.dropout(self.embed(words)), state)
         logits: Tensor = self.predict(self.dropout(hidden[real]))
         return logits

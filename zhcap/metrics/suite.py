@@ -29,12 +29,10 @@ def photo_statistics(
     documents: Sequence[Sequence[Tokens]] = (),
 ) -> Array:
     """[photos, 18]. `documents` gives CIDEr its frequencies in place of the references."""
-    photos = len(candidates)
     comparison = Comparison(
-        [cut.words for cut in candidates] + [()] * len(documents),
-        [*([cut.words for cut in group] for group in references), *documents],
+        [cut.words for cut in candidates], [[cut.words for cut in group] for group in references]
     )
-    orders = list(comparison.orders(4))
+    orders = list(comparison.orders(cider.LONGEST))
     parts = [
         bleu.statistics(comparison, orders),
         meteor.statistics(
@@ -42,9 +40,9 @@ def photo_statistics(
             [[cut.characters for cut in group] for group in references],
         ),
         rouge.statistics(comparison),
-        cider.statistics(comparison, orders, photos if documents else 0),
+        cider.statistics(comparison, orders, cider.Documents(documents) if documents else None),
     ]
-    return np.column_stack([part[:photos] for part in parts])
+    return np.column_stack(parts)
 
 
 def reduce(totals: Array) -> dict[str, Array]:

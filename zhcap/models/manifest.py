@@ -5,13 +5,23 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
+import safetensors.numpy
 
-from zhcap.config import BridgeSettings, OpenVocabularySettings, SearchSettings
+from zhcap.config import (
+    BridgeSettings,
+    MatcherSettings,
+    OpenVocabularySettings,
+    RegionSettings,
+    SearchSettings,
+)
 from zhcap.errors import ModelError
+from zhcap.features.feeds import Feed, Feeds
+from zhcap.runtime.sessions import Session
 from zhcap.text.vocabulary import Vocabulary
 from zhcap.vision.specs import EncoderSpec, Precision
 
-VERSION = 1
+VERSION = 2  # Version 1 had no regions and no matchers, and reads as it is.
 MANIFEST = "model.json"
 
 
@@ -33,6 +43,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     search: SearchSettings
     keyword_head: str
     keyword_encoder: EncoderSpec | None = None
+    regions: RegionSettings | None = None
+    detector: EncoderSpec | None = None
+    matcher: MatcherSettings | None = None
+    word_encoder: EncoderSpec | None = None
     bridge: BridgeSettings | None = None
     open_vocabulary: OpenVocabularySettings | None = None
     data: DataSource | None = None
@@ -43,6 +57,15 @@ class Manifest(msgspec.Struct, kw_only=True):
     memory_size: int = 0  # How many of the start graph's outputs are memory; the rest are state.
     graph_weights: dict[str, list[str]] = {}  # The tensors that each graph needs.
     checksums: dict[str, int] = {}  # CRC-32 of each file.
+
+    @property
+    def feeds(self) -> Feeds:
+        regions = self.regions and Feed(self.encoder, self.regions, self.detector)
+        return Feeds(
+            Feed(self.encoder, "pooled"),
+            self.keyword_encoder and Feed(self.keyword_encoder, "cells"),
+            Feed(self.encoder, "cells") if self.encoder.library == "imported" else regions,
+        )
 
 
 class _Version(msgspec.Struct):
@@ -68,6 +91,19 @@ def read_manifest(folder: Path) -> Manifest:
         if not file.is_file() or zlib.crc32(file.read_bytes()) != checksum:
             raise damaged(file)
     return manifest
+
+
+def open_graphs(folder: Path, manifest: Manifest) -> dict[str, Session]:
+    try:
+        stored = safetensors.numpy.load_file(folder / "weights.safetensors")
+        return {
+            graph: Session(
+                folder / f"{graph}.onnx", {n: stored[n].astype(np.float32) for n in names}
+            )
+            for graph, names in manifest.graph_weights.items()
+        }
+    except Exception as error:  # The runtime's errors share no base class.
+        raise damaged(folder) from error
 
 
 def damaged(file: Path) -> ModelError:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
-from zhcap.errors import UsageError
+from zhcap.errors import ModelError, UsageError
+from zhcap.features.feeds import Feed
 from zhcap.files import StrPath
 from zhcap.keywords.open_vocabulary import (
     ConceptTable,
@@ -16,23 +16,16 @@ from zhcap.keywords.open_vocabulary import (
     read_own_words,
     sigmoid,
 )
-from zhcap.models.manifest import damaged, read_manifest
-from zhcap.runtime.sessions import Array, Session
+from zhcap.models.manifest import open_graphs, read_manifest
+from zhcap.runtime.sessions import Array
 from zhcap.search.stepper import Arrays, Start
-from zhcap.vision.specs import EncoderSpec, View
-
-
-class Feed(NamedTuple):
-    """One kind of features that a model reads."""
-
-    encoder: EncoderSpec
-    view: View
 
 
 class Sight(NamedTuple):
     """What a model makes of a batch of photos before it writes."""
 
     pooled: Array
+    regions: Array | None
     keywords: Array  # The probabilities that the decoder reads.
     shown: Array  # Those that users see, one for each group of `Model.synonyms`.
     evidence: Evidence | None = None
@@ -41,18 +34,9 @@ class Sight(NamedTuple):
 class Model:
     def __init__(self, folder: Path, vocabulary: StrPath | None = None) -> None:
         self.manifest = manifest = read_manifest(folder)
-        self.feeds = [Feed(manifest.encoder, "pooled")]
-        self.feeds += [Feed(manifest.keyword_encoder, "cells")] if manifest.keyword_encoder else []
-        try:
-            stored = safetensors.numpy.load_file(folder / "weights.safetensors")
-            self._graphs = {
-                graph: Session(
-                    folder / f"{graph}.onnx", {n: stored[n].astype(np.float32) for n in names}
-                )
-                for graph, names in manifest.graph_weights.items()
-            }
-        except Exception as error:  # The runtime's errors share no base class.
-            raise damaged(folder) from error
+        if manifest.matcher:
+            raise ModelError(f"{folder} is a matcher; use it with: zhcap search --matcher")
+        self.feeds, self._graphs = manifest.feeds, open_graphs(folder, manifest)
 
         self.open_vocabulary = None
         self.synonyms = [[manifest.keywords[index]] for index in manifest.content_keywords]
@@ -73,19 +57,24 @@ class Model:
         }
 
     def look(self, batch: Mapping[Feed, Array]) -> Sight:
-        photos = pooled = batch[self.feeds[0]]
+        feeds = self.feeds
+        photos = pooled = batch[feeds.pooled]
+        regions = batch[feeds.regions] if feeds.regions else None
         if self.manifest.bridge:
             (pooled,) = self._graphs["bridge"](photos)
-        (logits,) = self._graphs["keywords"](batch[self.feeds[1]] if self.feeds[1:] else pooled)
+        (logits,) = self._graphs["keywords"](
+            batch[feeds.keyword_cells] if feeds.keyword_cells else pooled
+        )
         keywords = sigmoid(logits)
         if not self.open_vocabulary:
-            return Sight(pooled, keywords, keywords[:, self.manifest.content_keywords])
+            return Sight(pooled, regions, keywords, keywords[:, self.manifest.content_keywords])
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
-        return Sight(pooled, keywords, evidence.probability, evidence)
+        return Sight(pooled, regions, keywords, evidence.probability, evidence)
 
     def start(self, sight: Sight) -> Start:
-        outputs = tuple(self._graphs["start"](sight.pooled, sight.keywords))
+        inputs = (x for x in (sight.pooled, sight.keywords, sight.regions) if x is not None)
+        outputs = tuple(self._graphs["start"](*inputs))
         split = self.manifest.memory_size
         return Start(self._advance, outputs[:split], outputs[split:])
 

@@ -13,8 +13,13 @@ from torch import Tensor, nn
 from zhcap.bridge import Bridge
 from zhcap.decoders.base import Decoder, Inputs, Tensors
 from zhcap.files import write_bytes
+from zhcap.matching.network import Matcher
 from zhcap.models.manifest import MANIFEST, Manifest
 from zhcap.runtime.export import export_graph
+from zhcap.runtime.sessions import Array
+
+Graphs = dict[str, tuple[nn.Module, Tensors]]  # Each with an example of its inputs.
+_ROWS = 3  # The exporter would take a batch of one for a constant.
 
 
 class _Start(nn.Module):
@@ -39,38 +44,79 @@ class _Step(nn.Module):
         return logits.log_softmax(-1), *state
 
 
+class _Part(nn.Module):
+    """Gives a module's weights the names that they have in the whole model."""
+
+    def __init__(self, name: str, module: nn.Module) -> None:
+        super().__init__()
+        self.add_module(name, module)
+
+    def forward(self, *inputs: Tensor) -> object:
+        return next(self.children())(*inputs)
+
+
 def save_model(
     folder: Path,
     manifest: Manifest,
     decoder: Decoder,
     predictor: nn.Module,
-    keyword_input: tuple[int, ...],
-    bridge: Bridge | None,
+    example: Inputs,
+    keyword_input: Tensor,
+    bridge: Bridge | None = None,
     extra_files: Mapping[str, bytes] | None = None,
 ) -> None:
-    """The manifest is written last: until it is there, the folder is not a model."""
+    """`example` and `keyword_input` are what the two networks read for some photo."""
     decoder, predictor = decoder.cpu().eval(), predictor.cpu().eval()
-    rows = 3  # The exporter would take a batch of one for a constant.
-    inputs = Inputs(
-        torch.zeros(rows, decoder.sizes.pooled), torch.zeros(rows, decoder.sizes.keywords)
-    )
+    inputs = tuple(_rows(part) for part in example if part is not None)
     with torch.no_grad():
-        manifest.memory_size = len(decoder.encode(inputs))
+        manifest.memory_size = split = len(decoder.encode(Inputs(*inputs)))
         started = _Start(decoder)(*inputs)
-    graphs: dict[str, tuple[nn.Module, Tensors]] = {
-        "keywords": (
-            nn.Sequential(OrderedDict(predictor=predictor)),
-            (torch.zeros(rows, *keyword_input),),
-        ),
-        "start": (_Start(decoder), tuple(inputs)),
-        "step": (_Step(decoder, manifest.memory_size), (torch.zeros(rows).long(), *started)),
+    # Two hypotheses for each photo, lest the exporter take the two numbers for one.
+    words, *state = (_rows(part, 2 * _ROWS) for part in (torch.zeros(1).long(), *started[split:]))
+    graphs: Graphs = {
+        "keywords": (_Part("predictor", predictor), (_rows(keyword_input),)),
+        "start": (_Start(decoder), inputs),
+        "step": (_Step(decoder, split), (words, *started[:split], *state)),
     }
-    parts = nn.ModuleDict({"decoder": decoder, "predictor": predictor})
+    parts = OrderedDict[str, nn.Module](decoder=decoder, predictor=predictor)
     if bridge:
         parts["bridge"] = bridge
-        example = torch.ones(rows, len(bridge.basis))
-        graphs["bridge"] = nn.Sequential(OrderedDict(bridge=bridge)), (example,)
-    files = dict(extra_files or {})
+        graphs["bridge"] = _Part("bridge", bridge), (torch.ones(_ROWS, len(bridge.basis)),)
+    _write(folder, manifest, nn.ModuleDict(parts), graphs, dict(extra_files or {}))
+
+
+def save_matcher(
+    folder: Path,
+    manifest: Manifest,
+    matcher: Matcher,
+    towers: nn.ModuleDict | None,
+    regions: Tensor,
+    words: tuple[Array, Array],
+) -> None:
+    parts = nn.ModuleDict(dict(matcher.named_children()) | dict(towers or {})).cpu().eval()
+    tokens, real = (_rows(torch.from_numpy(part), _ROWS + 1) for part in words)
+    examples: dict[str, Tensors] = {
+        "photos": (_rows(regions),),
+        "text": (tokens.float() if tokens.ndim > 2 else tokens, real),
+    }
+    with torch.no_grad():
+        states, whole = matcher.text(*examples["text"])
+        sentences = states.flatten(0, 1), torch.arange(real.numel()) // real.shape[1], whole
+        examples["compare"] = *matcher.photos(*examples["photos"]), *sentences
+    for name in towers or {}:
+        examples[name] = (_rows(parts.get_buffer(f"{name}.standardize.spread")[None]),)
+    graphs: Graphs = {name: (_Part(name, parts[name]), inputs) for name, inputs in examples.items()}
+    _write(folder, manifest, parts, graphs, {})
+
+
+def _rows(example: Tensor, count: int = _ROWS) -> Tensor:
+    return example[:1].cpu().repeat_interleave(count, 0)
+
+
+def _write(
+    folder: Path, manifest: Manifest, parts: nn.Module, graphs: Graphs, files: dict[str, bytes]
+) -> None:
+    """The manifest is written last: until it is there, the folder is not a model."""
     for name, (module, arguments) in graphs.items():
         graph, weights = export_graph(module, arguments)
         manifest.graph_weights[name] = list(weights)

@@ -61,8 +61,8 @@ def beam_search(
         if not alive.any():
             break
         rows = (parents + width * np.arange(len(photos))[:, None])[alive].ravel()
-        if len(rows) != len(history) or not alive.all():
-            memory = take(memory, rows)
+        if not alive.all():
+            memory = take(memory, alive)
         state = take(state, rows)
         history = np.column_stack([history[rows], words[alive].ravel()])
         photos, totals = photos[alive], new_totals[alive]

@@ -25,7 +25,7 @@ def sample(
 ) -> list[list[Hypothesis]]:
     """`count` sentences for each photo. Its key seeds them, so its batch makes no difference."""
     rows = np.arange(len(keys)).repeat(count)
-    memory, state = take(start.memory, rows), take(start.state, rows)
+    memory, state = start.memory, take(start.state, rows)
     generators = (np.random.default_rng([settings.seed, key]) for key in keys)
     draws = np.concatenate([generator.random((count, max_length)) for generator in generators])
     history = np.full((len(rows), 1), BOUNDARY)
@@ -50,11 +50,18 @@ def sample(
 
 def choose(scores: Array, settings: Sampling, draws: Array) -> Array:
     """One word for each row of scores [N, V], given uniform draws [N]."""
+    if not settings.top_k and settings.top_p == 1:  # Nothing is cut off, so nothing need be sorted.
+        return _draw(np.exp((scores - scores.max(1, keepdims=True)) / settings.temperature), draws)
+    if settings.top_k == 1:
+        return np.asarray(scores.argmax(1))
     order = np.argsort(-scores, axis=1, kind="stable")[:, : settings.top_k or None]
     ranked = np.take_along_axis(scores, order, 1).astype(np.float64)
     weights = np.exp((ranked - ranked[:, :1]) / settings.temperature)
     weights /= weights.sum(1, keepdims=True)
     weights[weights.cumsum(1) - weights >= settings.top_p] = 0
-    cumulative = weights.cumsum(1)
-    picks = (cumulative > draws[:, None] * cumulative[:, -1:]).argmax(1)
-    return order[np.arange(len(order)), picks]
+    return order[np.arange(len(order)), _draw(weights, draws)]
+
+
+def _draw(weights: Array, draws: Array) -> Array:
+    cumulative = weights.cumsum(1, dtype=np.float64)
+    return np.asarray((cumulative > draws[:, None] * cumulative[:, -1:]).argmax(1))

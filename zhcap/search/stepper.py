@@ -7,7 +7,8 @@ import numpy as np
 
 from zhcap.runtime.sessions import Array
 
-Arrays = tuple[Array, ...]  # Each has one row for each hypothesis.
+# Memory has one row for each photo; state has one for each of its hypotheses, side by side.
+Arrays = tuple[Array, ...]
 
 
 class Step(Protocol):
@@ -68,7 +69,8 @@ def with_extra_words(start: Start, size: int, spellings: Sequence[Sequence[int]]
             rows = np.flatnonzero(words == extra)
             for token in spelling[1:] if len(rows) else ():
                 tokens = np.full(len(rows), token)
-                scores[rows], after = start.step(tokens, take(memory, rows), take(state, rows))
+                own = take(memory, rows * len(memory[0]) // len(words))
+                scores[rows], after = start.step(tokens, own, take(state, rows))
                 for whole, part in zip(state, after, strict=True):
                     whole[rows] = part
         return np.concatenate([scores, scores[:, firsts]], axis=1), state
@@ -81,7 +83,8 @@ def with_bias(start: Start, bias: Array) -> Start:
 
     def step(words: Array, memory: Arrays, state: Arrays) -> tuple[Array, Arrays]:
         scores, state = start.step(words, memory[1:], state)
-        scores += memory[0]
-        return scores, state
+        by_photo = scores.reshape(len(memory[0]), -1, scores.shape[1])
+        by_photo += memory[0][:, None]
+        return by_photo.reshape(scores.shape), state
 
     return Start(step, (bias, *start.memory), start.state)

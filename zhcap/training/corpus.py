@@ -95,7 +95,7 @@ def _load_examples(recipe: Recipe) -> tuple[list[Example], list[Example], bool]:
         is_toy, photos = dataset.is_toy, [e for e in dataset.examples if e.split != "test"]
         sentences += dataset.sentences
         bare_ids = not recipe.images and not any(e.file or has_photo_suffix(e.name) for e in photos)
-        if photos and bare_ids and recipe.encoder == "siglip2":
+        if photos and bare_ids and recipe.encoder == "siglip2" and not recipe.regions.path:
             log.warning("The data names no photo files, so zhcap learns from its sentences alone.")
             usable = dataset.examples if dataset.seeded else photos
             sentences += [

@@ -7,17 +7,17 @@ from torch.nn.functional import normalize
 
 from zhcap.bridge import MAX_MEMORY, Bridge, photo_distribution, text_basis
 from zhcap.config import BridgeSettings, Recipe
-from zhcap.datasets.dataset import photo_files
+from zhcap.features.feeds import Feed, FeedReader
+from zhcap.models.manifest import Manifest
 from zhcap.runtime.sessions import Array
 from zhcap.training.corpus import Corpus
 from zhcap.training.processes import Processes
-from zhcap.vision.cache import Rows
-from zhcap.vision.encoders import open_encoder
-from zhcap.vision.extraction import photo_features, text_features
-from zhcap.vision.specs import EncoderSpec, View
+from zhcap.vision.extraction import text_features
+from zhcap.vision.text_tower import open_text_tower
 
 _DRAWS = 4  # Imagined photos for each sentence.
 _BLOCK = 512
+_MEASURED_PHOTOS = 500  # For their regions.
 
 
 class PhotoFeatures:
@@ -25,34 +25,33 @@ class PhotoFeatures:
 
     bridge: Bridge | None = None
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        recipe: Recipe,
-        encoder: EncoderSpec,
-        keyword_encoder: EncoderSpec | None,
-        processes: Processes,
-    ) -> None:
-        self.device = device = processes.device
-        files = photo_files(corpus.photos)
+    def __init__(self, corpus: Corpus, manifest: Manifest, processes: Processes) -> None:
+        self.device, self._feeds = processes.device, manifest.feeds
+        reader = FeedReader(self._feeds.at(manifest.precision), processes.place)
+        self._rows = reader.cached(corpus.photos, processes.team) if corpus.photos else {}
 
-        def extract(spec: EncoderSpec, view: View) -> Rows:
-            place = "cpu" if device.type == "cpu" else str(device)
-            return photo_features(
-                open_encoder(spec, place, recipe.precision), files, view, processes.team
-            )
-
-        self.rows = extract(encoder, "pooled") if files else None
-        self._cells = extract(keyword_encoder, "cells") if keyword_encoder else None
+    def _read(self, feed: Feed, items: Array) -> Tensor:
+        return torch.from_numpy(self._rows[feed].stored(items)).to(self.device).float()
 
     def pooled(self, items: Array) -> Tensor:
-        assert self.rows
-        return torch.from_numpy(self.rows[items]).to(self.device)
+        return self._read(self._feeds.pooled, items)
 
     def for_keywords(self, items: Array) -> Tensor:
-        if self._cells is None:
-            return self.pooled(items)
-        return torch.from_numpy(self._cells[items]).to(self.device)
+        cells = self._feeds.keyword_cells
+        return self._read(cells, items) if cells else self.pooled(items)
+
+    def regions(self, items: Array) -> Tensor | None:
+        return self._read(self._feeds.regions, items) if self._feeds.regions else None
+
+    def samples(self, items: Array) -> tuple[Tensor, Tensor | None]:
+        """Enough pooled features and regions to measure their statistics."""
+        regions = self.regions(spread(items, _MEASURED_PHOTOS))
+        return self.pooled(spread(items)).cpu(), None if regions is None else regions.cpu()
+
+
+def spread(items: Array, count: int = 20_000) -> Array:
+    """At most `count` of the items, evenly spaced."""
+    return items[:: 1 + len(items) // count]
 
 
 class BridgedFeatures(PhotoFeatures):
@@ -62,14 +61,18 @@ class BridgedFeatures(PhotoFeatures):
         self,
         corpus: Corpus,
         recipe: Recipe,
-        encoder: EncoderSpec,
+        manifest: Manifest,
         processes: Processes,
         base: Bridge | None,
     ) -> None:
-        super().__init__(corpus, recipe, encoder, None, processes)
+        super().__init__(corpus, manifest, processes)
         self._count = count = len(corpus.photos)
         texts = [sentence.captions[0] for sentence in corpus.sentences]
-        parts = [self.rows, text_features(texts, processes.team) if texts else None]
+        tower = open_text_tower(processes.place)
+        parts = [
+            self._rows.get(self._feeds.pooled),
+            text_features(texts, processes.team, tower) if texts else None,
+        ]
         width = next(part.shape[1] for part in parts if part)
         photos, sentences = (
             normalize(torch.from_numpy(p[:])) if p else torch.zeros(0, width) for p in parts

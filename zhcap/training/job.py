@@ -15,10 +15,12 @@ from zhcap.files import StrPath
 from zhcap.models.locate import remember_trained
 from zhcap.models.manifest import MANIFEST
 from zhcap.records import TrainingResult
+from zhcap.training.matcher_trainer import MatcherTrainer
 from zhcap.training.packaging import SUMMARY
 from zhcap.training.processes import Processes
-from zhcap.training.runs import CONFIG, plan_run, write_run
-from zhcap.training.trainer import CHECKPOINTS, Trainer
+from zhcap.training.runs import CONFIG, MATCHER, plan_run, write_run
+from zhcap.training.stages import CHECKPOINTS
+from zhcap.training.trainer import Trainer
 
 
 def run_training(
@@ -29,11 +31,11 @@ def run_training(
     if not (folder / MANIFEST).exists():
         with ExitStack() as stack:
             processes.agree(lambda: stack.enter_context(_holding(folder, recipe)))
-            Trainer(recipe, folder, processes).run()
+            (MatcherTrainer if recipe.arch == MATCHER else Trainer)(recipe, folder, processes).run()
     result = msgspec.json.decode((folder / SUMMARY).read_bytes(), type=TrainingResult)
     if processes.is_main:
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
-        if not result.toy:
+        if not result.toy and recipe.arch != MATCHER:
             remember_trained(folder)
     return msgspec.structs.replace(result, model=str(folder))
 

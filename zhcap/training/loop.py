@@ -1,4 +1,4 @@
-"""The one training loop, for captioners and keyword predictors, on one process or many."""
+"""The one training loop, for captioners, keywords and matchers, on one process or many."""
 
 import math
 import time
@@ -25,6 +25,7 @@ class Objective(nn.Module, ABC):
     """A network with its data. Items, such as photos, are named by number."""
 
     network: nn.Module
+    epoch = 0  # The loop keeps this up to date.
 
     @abstractmethod
     def forward(self, items: Array) -> Tensor:
@@ -33,6 +34,10 @@ class Objective(nn.Module, ABC):
     def weight(self, items: Array) -> int:
         """What that sum is divided by."""
         return len(items)
+
+    def describe(self, loss: float) -> str:
+        """A validation loss in words, if it is worth a line in the log."""
+        return ""
 
 
 def fit(
@@ -67,14 +72,16 @@ def fit(
         while checkpoint.step < steps * schedule.epochs and checkpoint.stale < schedule.patience:
             epoch, done = divmod(checkpoint.step, steps)
             order = np.random.default_rng([seed, epoch]).permutation(train)
+            objective.epoch = epoch
             shared.train()
             for batch in np.array_split(order, steps)[done:]:
                 if time.monotonic() - saved_at > _SAVE_SECONDS:
                     checkpoint.save()
                     saved_at = time.monotonic()
                 _reseed(seed, 1 + checkpoint.step, accelerator.process_index)
+                rate = learning_rate(schedule, checkpoint.step, steps)
                 for group in optimizer.param_groups:
-                    group["lr"] = learning_rate(schedule, checkpoint.step, steps)
+                    group["lr"] = rate * (schedule.encoder_rate if group["encoder"] else 1)
                 with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=mixed):
                     loss = shared(batch[accelerator.process_index :: processes])
                 # Gradients are averaged over processes, and each saw only its part of the batch.
@@ -82,12 +89,14 @@ def fit(
                 accelerator.backward(loss)
                 if schedule.clip_norm:
                     nn.utils.clip_grad_norm_(objective.parameters(), schedule.clip_norm)
+                if schedule.clip_value:
+                    nn.utils.clip_grad_value_(objective.parameters(), schedule.clip_value)
                 optimizer.step()
                 optimizer.zero_grad()
                 checkpoint.end_step(float(accelerator.reduce(loss.detach(), "mean")))
                 advance(1)
             _reseed(seed, 0, accelerator.process_index)
-            checkpoint.end_epoch(steps, _validate(objective, val, batch_size * 4, accelerator))
+            checkpoint.end_epoch(steps, validate(objective, val, batch_size * 4, accelerator))
             saved_at = time.monotonic()
             report(checkpoint.history)
     objective.network.load_state_dict(checkpoint.best)
@@ -99,8 +108,11 @@ def fit(
 def learning_rate(schedule: Schedule, step: int, epoch_steps: int) -> float:
     total = epoch_steps * schedule.epochs
     warm = min(1.0, (step + 1) / max(1.0, schedule.warmup * total))
+    if warm < 1 and schedule.warmup_rate:
+        return schedule.warmup_rate
     if schedule.halve_every:
-        return schedule.learning_rate * warm * 0.5 ** (step // epoch_steps // schedule.halve_every)
+        cuts = max(0, step // epoch_steps - schedule.hold) // schedule.halve_every
+        return schedule.learning_rate * warm * schedule.cut_to**cuts
     return schedule.learning_rate * warm * (1 - step / total)
 
 
@@ -122,17 +134,27 @@ def _reseed(*parts: int) -> None:
 def _optimizer(
     network: nn.Module, schedule: Schedule, device: torch.device
 ) -> torch.optim.Optimizer:
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    weights = {name: w for name, w in network.named_parameters() if w.requires_grad}
     groups = [
-        {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+        {"params": own, "weight_decay": schedule.weight_decay * matrix, "encoder": encoder}
+        for encoder in (False, True)
+        for matrix in (True, False)
+        if (
+            own := [
+                w
+                for name, w in weights.items()
+                if (name.startswith("encoder."), w.ndim > 1) == (encoder, matrix)
+            ]
+        )
     ]
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(groups, momentum=schedule.momentum)
-    return torch.optim.AdamW(groups, betas=(schedule.momentum, 0.99), fused=device.type != "mps")
+    return torch.optim.AdamW(
+        groups, betas=(schedule.momentum, schedule.second_momentum), fused=device.type != "mps"
+    )
 
 
-def _validate(objective: Objective, items: Array, size: int, accelerator: Accelerator) -> float:
+def validate(objective: Objective, items: Array, size: int, accelerator: Accelerator) -> float:
     objective.eval()
     share = items[accelerator.process_index :: accelerator.num_processes]
     total = torch.zeros((), device=accelerator.device)

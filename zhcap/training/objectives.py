@@ -1,18 +1,20 @@
 """The losses that the loop minimises."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zhcap.decoders.base import Decoder, Inputs
+from zhcap.decoders.base import Decoder, Inputs, Tensors
 from zhcap.runtime.sessions import Array
 from zhcap.text.vocabulary import BOUNDARY
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
 
+Tokens = Sequence[int]
 _GROUP_SIZE = 48
 
 
@@ -45,43 +47,66 @@ class CaptionLoss(Objective):
     ) -> None:
         super().__init__()
         self.network, self.inputs, self.smoothing = network, inputs, smoothing
-        self.captions = [[corpus.vocabulary.encode(c) for c in item] for item in corpus.tokens]
+        self.captions: list[list[Tokens]] = [
+            sorted(map(corpus.vocabulary.encode, item), key=len, reverse=True)
+            for item in corpus.tokens
+        ]
         self.counts = np.array([sum(len(c) + 1 for c in item) for item in self.captions])
 
     def weight(self, items: Array) -> int:
         return int(self.counts[items].sum())
 
+    def describe(self, loss: float) -> str:
+        return f"perplexity {math.exp(loss):.2f}"
+
     def forward(self, items: Array) -> Tensor:
-        # Each photo is projected once, for all its captions.
+        # Each photo is encoded once, for all its captions.
         memory = self.network.encode(self.inputs(items, self.training))
         device = memory[0].device
-        pairs = [
-            (row, caption) for row, item in enumerate(items) for caption in self.captions[item]
-        ]
-        pairs.sort(key=lambda pair: len(pair[1]))
-        # Captions of like length run together, so little is spent on padding.
-        groups = 1 if device.type != "cpu" else min(4, max(1, len(pairs) // _GROUP_SIZE))
         loss = torch.zeros((), device=device)
-        for group in np.array_split(np.arange(len(pairs)), groups):
-            rows, captions = zip(*(pairs[index] for index in group), strict=True)
-            words, real = (torch.from_numpy(part).to(device) for part in _pad(captions))
+        for group in self._groups(items, device.type == "cpu"):
+            rows, captions = zip(*group, strict=True)
             photos = torch.tensor(rows, device=device)
-            logits = self.network(
-                words[:, :-1], tuple(m.index_select(0, photos) for m in memory), real
-            )
+            own = tuple(part.index_select(0, photos) for part in memory)
+            logits, targets, _ = read_captions(self.network, own, captions)
             loss = loss + functional.cross_entropy(
-                logits.float(),
-                words[:, 1:][real],
-                reduction="sum",
-                label_smoothing=self.smoothing if self.training else 0.0,
+                logits, targets, reduction="sum", label_smoothing=self.smoothing * self.training
             )
         return loss
 
+    def _groups(self, items: Array, by_length: bool) -> list[list[tuple[int, list[Tokens]]]]:
+        """Bundles of captions, each with its photo's row, in groups that are read together."""
+        own = [self.captions[item] for item in items]
+        # A region decoder's memory is large, so a photo's captions share one copy of it.
+        size = sorted(map(len, own))[len(own) // 2] if self.network.reads_regions else 1
+        bundles = [
+            (row, captions[first : first + size])
+            for row, captions in enumerate(own)
+            for first in range(0, len(captions), size)
+        ]
+        # On a CPU, bundles of like length run together, so little is spent on padding.
+        bundles.sort(key=lambda bundle: len(bundle[1][0]))
+        count = min(4, max(1, len(bundles) // _GROUP_SIZE)) if by_length else 1
+        return [[bundles[i] for i in part] for part in np.array_split(range(len(bundles)), count)]
 
-def _pad(captions: tuple[list[int], ...]) -> tuple[Array, Array]:
-    """Words [B, T + 1] between boundaries, and which of the T predictions are real."""
-    lengths = np.array([len(caption) for caption in captions])
-    words = np.full((len(captions), lengths.max() + 2), BOUNDARY, np.int64)
-    for row, caption in enumerate(captions):
-        words[row, 1 : len(caption) + 1] = caption
-    return words, np.arange(lengths.max() + 1) <= lengths[:, None]
+
+def read_captions(
+    decoder: Decoder, memory: Tensors, captions: Sequence[Sequence[Tokens]]
+) -> tuple[Tensor, Tensor, Array]:
+    """Teacher forcing on each photo's captions, longest first.
+
+    Returns the logits [M, V] for every word and ending, what each should predict [M], and its
+    caption's place in the table of photos × most captions.
+    """
+    longest = max(len(own[0]) for own in captions)
+    lengths = np.full((len(captions), max(map(len, captions))), -1)
+    table = np.full((*lengths.shape, longest + 2), BOUNDARY, np.int64)
+    for row, own in enumerate(captions):
+        for column, caption in enumerate(own):
+            table[row, column, 1 : len(caption) + 1], lengths[row, column] = caption, len(caption)
+    is_real = np.arange(longest + 1) <= lengths.reshape(-1, 1)
+    words, real = (
+        torch.from_numpy(part).to(memory[0].device)
+        for part in (table.reshape(-1, longest + 2), is_real)
+    )
+    return decoder(words[:, :-1], memory, real).float(), words[:, 1:][real], is_real.nonzero()[0]

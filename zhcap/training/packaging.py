@@ -1,10 +1,6 @@
-"""What a finished run holds beside its weights: the manifest, concepts, summary and curves."""
+"""What a finished run holds beside its weights: the manifest, concepts and summary."""
 
-import csv
-import io
-import math
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -14,24 +10,19 @@ from zhcap.config import Recipe
 from zhcap.files import write_bytes
 from zhcap.keywords.lexicon import new_concepts, read_lexicon
 from zhcap.keywords.open_vocabulary import CONCEPTS, ConceptTable
-from zhcap.keywords.quality import mean_average_precision, precision_at
 from zhcap.models.manifest import DataSource, Manifest
 from zhcap.records import TrainingResult
-from zhcap.runtime.sessions import Array
 from zhcap.text.grammar import is_content_word, is_listed
-from zhcap.training.checkpoints import Epoch
 from zhcap.training.corpus import MAX_TOKENS, Corpus
 from zhcap.vision.specs import EncoderSpec
 
 SUMMARY = "summary.json"
-Curves = Mapping[str, list[Epoch]]
 
 
 def make_manifest(
     recipe: Recipe,
     corpus: Corpus,
     encoder: EncoderSpec,
-    keyword_encoder: EncoderSpec | None,
     base: Manifest | None,
 ) -> Manifest:
     named = corpus.tags.union(word for concept in read_lexicon() for word in concept.words)
@@ -49,7 +40,6 @@ def make_manifest(
             recipe.search, max_length=recipe.search.max_length or min(room, MAX_TOKENS)
         ),
         keyword_head=recipe.keywords.head,
-        keyword_encoder=keyword_encoder,
         data=DataSource(recipe.data, *source) if recipe.data else None,
         open_vocabulary=recipe.open_vocabulary if recipe.open_vocabulary.enabled else None,
         keywords=corpus.keywords,
@@ -86,27 +76,5 @@ def concept_files(manifest: Manifest, corpus: Corpus, base_folder: Path | None) 
     return table.files()
 
 
-def write_summary(
-    folder: Path, corpus: Corpus, curves: Curves, logits: Array, shown: list[int]
-) -> None:
-    """`logits` are the keywords of the validation items."""
-    scores, labels = logits[:, shown], corpus.labels(corpus.val)[:, shown]
-    summary = TrainingResult(
-        model="",
-        perplexity=math.exp(min(epoch.val_loss for epoch in curves["captioner"])),
-        keyword_map=mean_average_precision(scores, labels),
-        keyword_precision_at_5=precision_at(5, scores, labels),
-        toy=corpus.is_toy,
-    )
+def write_summary(folder: Path, summary: TrainingResult) -> None:
     write_bytes(folder / SUMMARY, msgspec.json.encode(summary))
-
-
-def write_curves(folder: Path, curves: Curves) -> None:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(["stage", *Epoch.__struct_fields__, "val_perplexity"])
-    for stage, history in curves.items():
-        for epoch in history:
-            perplexity = math.exp(epoch.val_loss) if stage == "captioner" else ""
-            table.writerow([stage, *msgspec.structs.astuple(epoch), perplexity])
-    write_bytes(folder / "curves.csv", text.getvalue().encode())

@@ -26,6 +26,7 @@ class Processes:
             os.environ["ACCELERATE_TORCH_DEVICE"] = device
         self.accelerator = Accelerator(cpu=device == "cpu")
         self.device = self.accelerator.device
+        self.place = "cpu" if self.device.type == "cpu" else str(self.device)  # For encoders.
         self.is_main = self.accelerator.is_main_process
         rank, size = self.accelerator.process_index, self.accelerator.num_processes
         self.team = Team(rank, size, self.accelerator.wait_for_everyone)

@@ -8,9 +8,17 @@ from typing import Any
 
 import msgspec
 
-from zhcap.config import Recipe, merge, parse, read_recipe, read_settings
+from zhcap.config import (
+    Recipe,
+    RegionSettings,
+    merge,
+    parse,
+    read_recipe,
+    read_settings,
+    shipped_recipes,
+)
 from zhcap.datasets.dataset import default_data
-from zhcap.decoders import decoder_type
+from zhcap.decoders import DECODERS
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.files import StrPath, write_bytes
 from zhcap.models.locate import RUNS, model_folder
@@ -19,6 +27,7 @@ from zhcap.text.tokenizers import get_tokenizer
 
 CONFIG = "config.yaml"
 VERSION = 1
+MATCHER = "matcher"
 
 
 def plan_run(
@@ -40,7 +49,7 @@ def plan_run(
                     f"{out} was started with other settings; resume it with --out alone"
                 )
     # A run that was killed before it wrote anything resumes by starting.
-    recipe = _complete(_with_starting_model(asked))
+    recipe = _complete(_with_defaults(asked))
     if out is None:
         names = (recipe.name if n == 1 else f"{recipe.name}-{n}" for n in itertools.count(1))
         out = next(RUNS / name for name in names if not (RUNS / name).exists())
@@ -63,38 +72,77 @@ def _read_run(folder: Path) -> dict[str, Any]:
     return values
 
 
-def _with_starting_model(asked: dict[str, Any]) -> dict[str, Any]:
-    """With `init`, that model fixes the architecture and `fine-tune` gives the defaults."""
+def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
+    """An architecture's defaults are the recipe of its name; under `init`, the model's own."""
+    self_critical = isinstance(asked.get("scst"), dict) and asked["scst"].get("enabled")
     if not asked.get("init"):
-        return asked
+        if self_critical:
+            raise UsageError("--scst improves a trained model; name one with --init")
+        arch = asked.get("arch")
+        has_recipe = arch in (*DECODERS, MATCHER) and arch in shipped_recipes()
+        return merge(_shipped(str(arch)) | {"name": ""} if has_recipe else {}, asked)
     base = read_manifest(model_folder(asked["init"]))
-    if base.keyword_encoder:
-        raise UsageError("--init needs a model with the linear keyword head; train this one afresh")
+    if base.keyword_encoder or base.matcher:
+        raise UsageError("--init needs a captioner with the linear keyword head; train this afresh")
     encoder = base.encoder.shipped_name or base.encoder.source
     fixed = {"arch": base.arch, "tokenizer": base.tokenizer, "encoder": encoder}
     for key, value in fixed.items():
         if asked.get(key, value) != value:
             raise UsageError(f"{asked['init']} has the {key} {value}; drop --{key} to fine-tune it")
     inherited = {**fixed, "decoder": base.decoder}
-    inherited["open_vocabulary"] = msgspec.to_builtins(base.open_vocabulary or {})
-    return merge(
-        merge(inherited, read_recipe("fine-tune")), {"name": f"{base.name}-tuned", **asked}
-    )
+    for key in ("open_vocabulary", "regions"):
+        inherited[key] = msgspec.to_builtins(getattr(base, key) or {})
+    if self_critical:  # A further stage of the same run, on the same data unless told otherwise.
+        inherited |= msgspec.to_builtins({"search": base.search, "precision": base.precision})
+        if base.data and not asked.get("data"):
+            source = msgspec.structs.asdict(base.data)
+            inherited |= {"data": source.pop("path"), **source}
+    stage, suffix = ("self-critical", "scst") if self_critical else ("fine-tune", "tuned")
+    return merge(merge(inherited, _shipped(stage)), {"name": f"{base.name}-{suffix}", **asked})
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return read_recipe(shipped_recipes()[name])
+
+
+def _check(recipe: Recipe) -> None:
+    if recipe.arch not in (*DECODERS, MATCHER):
+        choices = ", ".join([*DECODERS, MATCHER])
+        raise UsageError(f"unknown architecture '{recipe.arch}'; use one of {choices}")
+    get_tokenizer(recipe.tokenizer)
+    if recipe.keywords.head == "linear" and (recipe.keywords.encoder or recipe.keywords.finetune):
+        raise UsageError("keywords.encoder and keywords.finetune need keywords.head=conv")
+    if recipe.arch == MATCHER and recipe.decoder:
+        raise UsageError("a matcher has no decoder or fusion; its settings start with 'matcher.'")
+    if not _reads_regions(recipe) and recipe.regions != RegionSettings():
+        raise UsageError(f"{recipe.arch} reads no regions; choose another --arch")
+    if (recipe.regions.source == "imported") != bool(recipe.regions.path):
+        raise UsageError("imported features need both regions.source=imported and regions.path")
+
+
+def _reads_regions(recipe: Recipe) -> bool:
+    return recipe.arch == MATCHER or DECODERS[recipe.arch].reads_regions
 
 
 def _complete(values: Mapping[str, Any]) -> Recipe:
     """Check the values, fill in the defaults, and make paths good from any working folder."""
     values = {key: value for key, value in values.items() if key != "format"}
     recipe = parse(merge(msgspec.to_builtins(Recipe()), values), Recipe)
-    settings = parse(recipe.decoder, decoder_type(recipe.arch).settings_type, "decoder.")
-    recipe.decoder = msgspec.to_builtins(settings)
-    get_tokenizer(recipe.tokenizer)
-    if recipe.keywords.head == "linear" and (recipe.keywords.encoder or recipe.keywords.finetune):
-        raise UsageError("keywords.encoder and keywords.finetune need keywords.head=conv")
+    _check(recipe)
+    if recipe.arch != MATCHER:
+        settings = parse(recipe.decoder, DECODERS[recipe.arch].settings_type, "decoder.")
+        recipe.decoder = msgspec.to_builtins(settings)
+    if path := recipe.regions.path:
+        recipe.regions = msgspec.structs.replace(recipe.regions, path=str(Path(path).resolve()))
     if recipe.data or not recipe.sentences:
         recipe.data = str(Path(recipe.data or default_data()).resolve())
     recipe.images = recipe.images and str(Path(recipe.images).resolve())
     recipe.sentences = [str(Path(file).resolve()) for file in recipe.sentences]
-    parts = [recipe.arch, recipe.decoder.get("fusion", ""), Path(recipe.encoder).name]
+    fusion = recipe.decoder.get("fusion", "")
+    parts = [
+        recipe.arch,
+        "" if fusion == "visual" and _reads_regions(recipe) else fusion,
+        "imported" if recipe.regions.path else Path(recipe.encoder).name,
+    ]
     recipe.name = re.sub(r"[^\w.-]", "-", recipe.name or "-".join(filter(None, parts)))
     return recipe

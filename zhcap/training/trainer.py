@@ -1,6 +1,7 @@
-"""The stages of training, from a recipe to a saved model."""
+"""The stages of training a captioner, from a recipe to a saved model."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -8,88 +9,84 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zhcap.config import Recipe, Schedule, parse
-from zhcap.decoders import decoder_type
+from zhcap.config import Recipe, parse
+from zhcap.decoders import DECODERS
 from zhcap.decoders.base import Decoder, Inputs, Sizes
 from zhcap.errors import UsageError
 from zhcap.keywords.networks import ConvHead, LinearHead
+from zhcap.keywords.quality import mean_average_precision, precision_at
 from zhcap.layers import measure_features
-from zhcap.models.locate import model_folder
-from zhcap.models.manifest import read_manifest
 from zhcap.models.saving import save_model
 from zhcap.progress import log
+from zhcap.records import TrainingResult
 from zhcap.runtime.sessions import Array
-from zhcap.training.checkpoints import Epoch
-from zhcap.training.corpus import load_corpus
-from zhcap.training.features import BridgedFeatures, PhotoFeatures
-from zhcap.training.loop import Objective, fit
+from zhcap.training.features import BridgedFeatures, PhotoFeatures, spread
+from zhcap.training.loop import validate
 from zhcap.training.objectives import CaptionLoss, KeywordLoss
-from zhcap.training.packaging import concept_files, make_manifest, write_curves, write_summary
+from zhcap.training.packaging import concept_files, write_summary
 from zhcap.training.processes import Processes
+from zhcap.training.self_critical import SelfCritical
+from zhcap.training.stages import Stages
 from zhcap.training.transfer import inherit_weights, load_bridge
 from zhcap.vision.networks import resolve_encoder
 from zhcap.vision.specs import SIGLIP2
 
-CHECKPOINTS = "checkpoints"
-_MEASURED_ITEMS = 20_000
 
-
-class Trainer:
+class Trainer(Stages):
     """Trains the keyword predictor, and then the decoder on its predictions."""
 
     def __init__(self, recipe: Recipe, folder: Path, processes: Processes) -> None:
-        self.recipe, self.folder, self.processes = recipe, folder, processes
-        self.base_folder = model_folder(recipe.init) if recipe.init else None
-        self.base = read_manifest(self.base_folder) if self.base_folder else None
-        self.corpus = load_corpus(recipe, self.base)
-        self.encoder = resolve_encoder(recipe.encoder)
-        if recipe.open_vocabulary.enabled and self.encoder != SIGLIP2:
+        super().__init__(recipe, folder, processes, DECODERS[recipe.arch].reads_regions)
+        manifest, self.trunk = self.manifest, None
+        if recipe.open_vocabulary.enabled and manifest.encoder != SIGLIP2:
             raise UsageError("open_vocabulary needs --encoder siglip2")
-        self.trunk = self.keyword_encoder = None
         if recipe.keywords.head == "conv":
-            self.keyword_encoder = resolve_encoder(recipe.keywords.encoder or recipe.encoder)
+            manifest.keyword_encoder = resolve_encoder(recipe.keywords.encoder or recipe.encoder)
             if recipe.keywords.finetune:
-                self.trunk = self.keyword_encoder
-                self.keyword_encoder = msgspec.structs.replace(self.trunk, library="pixels")
+                self.trunk = manifest.keyword_encoder
+                manifest.keyword_encoder = msgspec.structs.replace(self.trunk, library="pixels")
         self.features = self._load_features()
-        self.curves: dict[str, list[Epoch]] = {}
 
     def _load_features(self) -> PhotoFeatures:
-        corpus, base = self.corpus, self.base
-        common = corpus, self.recipe, self.encoder
-        if base and base.bridge and self.base_folder and not self.keyword_encoder:
-            return BridgedFeatures(
-                *common, self.processes, load_bridge(self.base_folder, base.bridge)
-            )
+        corpus, base, manifest = self.corpus, self.base, self.manifest
+        common = corpus, self.recipe, manifest, self.processes
+        if base and base.bridge and self.base_folder and not manifest.keyword_encoder:
+            return BridgedFeatures(*common, load_bridge(self.base_folder, base.bridge))
         if not corpus.sentences:
-            return PhotoFeatures(*common, self.keyword_encoder, self.processes)
-        if self.encoder != SIGLIP2 or self.keyword_encoder or base:
+            return PhotoFeatures(corpus, manifest, self.processes)
+        if manifest.encoder != SIGLIP2 or manifest.keyword_encoder or base:
             raise UsageError(
                 f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; name one, "
                 "or learn from sentences with --encoder siglip2 (and the linear keyword head) "
                 "or --init builtin"
             )
-        return BridgedFeatures(*common, self.processes, None)
+        return BridgedFeatures(*common, None)
 
     def run(self) -> None:
         corpus = self.corpus
         predictor = self._train_predictor("keywords", corpus.train, corpus.val)
-        logits = self._honest_logits(predictor)
-        decoder = self._train_decoder(predictor, logits)
+        inputs = self._decoder_inputs(predictor, self._honest_logits(predictor))
+        decoder, perplexity = self._train_decoder(inputs)
         if self.processes.is_main:
-            self._save(decoder, predictor)
+            self._save(decoder, predictor, inputs(corpus.val[:1], False), perplexity)
         self.processes.team.meet()
 
-    def _save(self, decoder: Decoder, predictor: nn.Module) -> None:
+    def _save(
+        self, decoder: Decoder, predictor: nn.Module, example: Inputs, perplexity: float
+    ) -> None:
         log.info("Writing the model.")
-        corpus, bridge = self.corpus, self.features.bridge
-        manifest = make_manifest(self.recipe, corpus, self.encoder, self.keyword_encoder, self.base)
+        corpus, manifest, bridge = self.corpus, self.manifest, self.features.bridge
         manifest.bridge = bridge.settings if bridge else None
-        logits = self._predict(predictor, corpus.val).numpy()
-        write_summary(self.folder, corpus, self.curves, logits, manifest.content_keywords)
-        shape = tuple(self.features.for_keywords(corpus.val[:1]).shape[1:])
+        shown = manifest.content_keywords
+        found = (
+            self._predict(predictor, corpus.val).numpy()[:, shown],
+            corpus.labels(corpus.val)[:, shown],
+        )
+        quality = mean_average_precision(*found), precision_at(5, *found)
+        write_summary(self.folder, TrainingResult("", perplexity, *quality, corpus.is_toy))
+        examples = example, self.features.for_keywords(corpus.val[:1])
         concepts = concept_files(manifest, corpus, self.base_folder)
-        save_model(self.folder, manifest, decoder, predictor, shape, bridge, concepts)
+        save_model(self.folder, manifest, decoder, predictor, *examples, bridge, concepts)
 
     def _train_predictor(self, stage: str, items: Array, val: Array) -> nn.Module:
         settings, corpus = self.recipe.keywords, self.corpus
@@ -101,11 +98,15 @@ class Trainer:
             else ConvHead(width, count, self.trunk)
         )
         # Starting from each word's frequency spares the first epochs from learning it.
-        frequency = torch.from_numpy(corpus.labels(_spread(items)).mean(0))
+        frequency = torch.from_numpy(corpus.labels(spread(items)).mean(0))
         network.classify.bias.data.copy_(frequency.logit(1e-4))
-        self._initialise(network, "predictor")
+        # A self-critical run keeps its model's predictor, and its folds must not have seen it.
+        keeps, is_fold = self.recipe.scst.enabled, stage != "keywords"
+        self._initialise(network, "predictor", inherit=not (keeps and is_fold))
+        if keeps and not is_fold:
+            return network.to(self.processes.device).eval()
         objective = KeywordLoss(network, self.features.for_keywords, corpus)
-        self._fit(stage, objective, items, val, settings.train)
+        self.fit(stage, objective, items, val, settings.train)
         return network
 
     def _honest_logits(self, predictor: nn.Module) -> Tensor:
@@ -126,68 +127,62 @@ class Trainer:
                 logits[held_out] = self._predict(fold, held_out)
         return logits
 
-    def _train_decoder(self, predictor: nn.Module, logits: Tensor) -> Decoder:
+    def _decoder_inputs(
+        self, predictor: nn.Module, logits: Tensor
+    ) -> Callable[[Array, bool], Inputs]:
         recipe, corpus = self.recipe, self.corpus
 
         def inputs(items: Array, training: bool) -> Inputs:
             pooled = self.features.pooled(items)
             is_photo = torch.from_numpy(items < len(corpus.photos))
-            keywords = pooled.new_empty(len(items), len(corpus.keywords))
-            keywords[is_photo] = logits[items[is_photo.numpy()]].to(pooled)
+            keywords = logits.new_empty(len(items), len(corpus.keywords))
+            keywords[is_photo] = logits[items[is_photo.numpy()]]
+            keywords = keywords.to(pooled)
             if not is_photo.all():  # A sentence's stand-in is too noisy to have been memorised.
                 with torch.no_grad():
                     keywords[~is_photo] = predictor(pooled[~is_photo]).float()
             if training and recipe.keywords.noise:
                 keywords += recipe.keywords.noise * torch.randn_like(keywords)
-            return Inputs(pooled, keywords.sigmoid())
+            return Inputs(pooled, keywords.sigmoid(), self.features.regions(items))
 
+        return inputs
+
+    def _train_decoder(self, inputs: Callable[[Array, bool], Inputs]) -> tuple[Decoder, float]:
+        """The decoder, and its validation perplexity."""
+        recipe, corpus, kind = self.recipe, self.corpus, DECODERS[self.recipe.arch]
         torch.manual_seed(recipe.seed)
-        width = self.features.pooled(corpus.train[:1]).shape[1]
-        kind = decoder_type(recipe.arch)
-        sizes = Sizes(width, len(corpus.keywords), len(corpus.vocabulary.words))
+        pooled, regions = (
+            self.features.pooled(corpus.train[:1]),
+            self.features.regions(corpus.train[:1]),
+        )
+        sizes = Sizes(
+            pooled.shape[1],
+            len(corpus.keywords),
+            len(corpus.vocabulary.words),
+            0 if regions is None else regions.shape[2] - 4,
+            nested=recipe.regions.source != "grid",
+        )
         decoder = kind(parse(recipe.decoder, kind.settings_type), sizes)
         self._initialise(decoder, "decoder")
-        self._fit(
-            "captioner",
-            CaptionLoss(decoder, inputs, corpus, recipe.label_smoothing),
-            corpus.train,
-            corpus.val,
-            recipe.train,
-        )
-        return decoder
+        likelihood = CaptionLoss(decoder, inputs, corpus, recipe.label_smoothing)
+        if not recipe.scst.enabled:
+            history = self.fit("captioner", likelihood, corpus.train, corpus.val, recipe.train)
+            return decoder, math.exp(min(epoch.val_loss for epoch in history))
+        reward = SelfCritical(decoder, inputs, corpus, self.manifest, recipe.scst)
+        self.fit("self-critical", reward, corpus.train, corpus.val, recipe.train)
+        size, accelerator = recipe.train.batch_size, self.processes.accelerator
+        return decoder, math.exp(validate(likelihood, corpus.val, size, accelerator))
 
-    def _initialise(self, network: nn.Module, part: str) -> None:
+    def _initialise(self, network: nn.Module, part: str, inherit: bool = True) -> None:
         corpus = self.corpus
-        if self.base and self.base_folder:
+        if self.base and self.base_folder and inherit:
             grown = {
                 (len(self.base.keywords), len(corpus.keywords)),
                 (len(self.base.vocabulary.words), len(corpus.vocabulary.words)),
             }
             inherit_weights(network, self.base_folder, part, grown)
         else:
-            measure_features(network, self.features.pooled(_spread(corpus.train)).cpu())
-
-    def _fit(
-        self, stage: str, objective: Objective, items: Array, val: Array, schedule: Schedule
-    ) -> None:
-        def report(history: list[Epoch]) -> None:
-            self.curves[stage] = history
-            if self.processes.is_main:
-                write_curves(self.folder, self.curves)
-                if stage == "captioner":
-                    log.info(
-                        "Epoch %d: validation perplexity %.2f",
-                        len(history),
-                        math.exp(history[-1].val_loss),
-                    )
-
-        path = self.folder / CHECKPOINTS / f"{stage}.safetensors"
-        accelerator = self.processes.accelerator
-        self.curves[stage] = fit(
-            objective, items, val, schedule, self.recipe.seed, accelerator, path, report
-        )
-        if self.processes.is_main:  # A stage that was done before a kill reports no epoch.
-            write_curves(self.folder, self.curves)
+            measure_features(network, *self.features.samples(corpus.train))
 
     def _predict(self, predictor: nn.Module, items: Array) -> Tensor:
         torch.manual_seed(self.recipe.seed)
@@ -196,8 +191,3 @@ class Trainer:
             batches = (items[first : first + size] for first in range(0, len(items), size))
             parts = [predictor(self.features.for_keywords(batch)).cpu() for batch in batches]
         return torch.cat(parts or [torch.zeros(0, len(self.corpus.keywords))])
-
-
-def _spread(items: Array) -> Array:
-    """Enough of the items, evenly spaced, to measure a mean."""
-    return items[:: 1 + len(items) // _MEASURED_ITEMS]

@@ -6,7 +6,7 @@ share it, and a record that a kill left unfinished is written over by the next w
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from filelock import FileLock
@@ -22,15 +22,19 @@ _HEADER_BYTES = 256
 class Rows:
     """Chosen rows of a table, which stay on disk until they are indexed."""
 
-    def __init__(self, values: Array, positions: Array) -> None:
-        self._values, self._positions = values, positions
+    def __init__(self, values: Array, positions: Array, keys: Sequence[bytes]) -> None:
+        self._values, self._positions, self.keys = values, positions, keys
         self.shape = (len(positions), *values.shape[1:])
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def __getitem__(self, index: Array | slice) -> Array:
-        return np.asarray(self._values[self._positions[index]], dtype=np.float32)
+        return self.stored(index).astype(np.float32)
+
+    def stored(self, index: Array | slice | int) -> Array:
+        """In half precision, which is half as much to send to a GPU."""
+        return np.asarray(self._values[self._positions[index]])
 
 
 class FeatureTable:
@@ -56,21 +60,24 @@ class FeatureTable:
                 keys = self._records["key"][known:].tolist()
                 self._positions.update(zip(keys, range(known, count), strict=True))
 
-    def add(self, keys: Sequence[bytes], values: Sequence[Array]) -> None:
+    def add(self, values: Mapping[bytes, Array]) -> None:
         with self._lock:
+            self.refresh()
+            if not (new := [pair for pair in values.items() if pair[0] not in self]):
+                return
             if not self._path.exists():
-                header = json.dumps({"version": VERSION, "shape": values[0].shape})
+                header = json.dumps({"version": VERSION, "shape": new[0][1].shape})
                 write_bytes(self._path, header.encode().ljust(_HEADER_BYTES))
             record, count = self._layout()
             with self._path.open("r+b") as stream:
                 stream.seek(_HEADER_BYTES + count * record.itemsize)
-                stream.write(np.array(list(zip(keys, values, strict=True)), record).tobytes())
+                stream.write(np.array(new, record).tobytes())
                 stream.flush()
                 os.fsync(stream.fileno())
         self.refresh()
 
     def rows(self, keys: Sequence[bytes]) -> Rows:
-        return Rows(self._records["value"], np.array([self._positions[key] for key in keys]))
+        return Rows(self._records["value"], np.array([self._positions[k] for k in keys]), keys)
 
     def _layout(self) -> tuple[np.dtype[np.void], int]:
         """The type of a record, and how many whole ones the file has."""

@@ -10,11 +10,11 @@ from zhcap.errors import DataError, PhotoError
 from zhcap.parallel import batched
 from zhcap.records import PhotoFile
 from zhcap.runtime.sessions import Array
-from zhcap.vision import text_tower
 from zhcap.vision.cache import KEY_BYTES, FeatureTable, Rows
 from zhcap.vision.encoders import Encoder
 from zhcap.vision.photos import describe_failure
 from zhcap.vision.specs import View
+from zhcap.vision.text_tower import TextEncoder, TextTower
 
 T = TypeVar("T")
 _FLUSH_EVERY = 64
@@ -31,71 +31,75 @@ class Team(NamedTuple):
 ALONE = Team()
 
 
+def unreadable(name: str, reason: object) -> DataError:
+    return DataError(
+        f"photo {name}: {reason}; replace it, or remove its captions "
+        "(zhcap data check lists every such photo)"
+    )
+
+
 def photo_features(
     encoder: Encoder, photos: Mapping[str, PhotoFile], view: View = "pooled", team: Team = ALONE
 ) -> Rows:
     """One row for each photo, in order. An unreadable photo stops the job."""
-
-    def unreadable(name: str, reason: object) -> DataError:
-        return DataError(
-            f"photo {name}: {reason}; replace it, or remove its captions "
-            "(zhcap data check lists every such photo)"
-        )
+    views = dict.fromkeys([view, "pooled"])  # The pooled feature is small, and comes free.
 
     def key(name: str) -> bytes:
         try:
-            return _digest(photos[name].read_bytes())
+            return digest(photos[name].read_bytes())
         except OSError as error:
             raise unreadable(name, describe_failure(error)) from error
 
-    def compute(names: Iterable[str]) -> Iterator[Array]:
-        started: list[str] = []
-
-        def files() -> Iterator[PhotoFile]:
-            for name in names:
-                started.append(name)
-                yield photos[name]
-
-        for index, features in enumerate(encoder.encode(files())):
+    def compute(names: Sequence[str]) -> Iterator[list[Array]]:
+        for name, features in zip(names, encoder.encode(photos[n] for n in names), strict=True):
             if isinstance(features, PhotoError):
-                raise unreadable(started[index], features)
-            yield getattr(features, view)
+                raise unreadable(name, features)
+            yield [getattr(features, each) for each in views]
 
-    keys = [key(name) for name in photos]
-    table = FeatureTable(f"{encoder.fingerprint}-{view}")
-    return _fill(table, keys, list(photos), compute, "Encoding photos", team)
-
-
-def text_features(texts: Sequence[str], team: Team = ALONE) -> Rows:
-    keys = [_digest(text.encode()) for text in texts]
-    table = FeatureTable(f"{text_tower.FINGERPRINT}-pooled")
-    return _fill(table, keys, texts, text_tower.embed_texts, "Encoding text", team)
+    tables = [FeatureTable(f"{encoder.fingerprint}-{each}") for each in views]
+    return fill(tables, list(map(key, photos)), list(photos), compute, "Encoding photos", team)
 
 
-def _digest(content: bytes) -> bytes:
+def text_features(
+    texts: Sequence[str], team: Team = ALONE, encoder: TextEncoder | None = None
+) -> Rows:
+    """By default, SigLIP 2's embeddings, computed on the CPU."""
+    encoder = encoder or TextTower()
+
+    def compute(missing: Sequence[str]) -> Iterator[list[Array]]:
+        return ([value] for value in encoder.encode(missing))
+
+    tables = [FeatureTable(f"{encoder.fingerprint}-pooled")]
+    return fill(tables, [digest(t.encode()) for t in texts], texts, compute, "Encoding text", team)
+
+
+def digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:KEY_BYTES]
 
 
-def _fill(
-    table: FeatureTable,
+def fill(
+    tables: Sequence[FeatureTable],
     keys: Sequence[bytes],
     items: Sequence[T],
-    compute: Callable[[Iterable[T]], Iterator[Array]],
+    compute: Callable[[Sequence[T]], Iterable[Sequence[Array]]],
     label: str,
     team: Team,
 ) -> Rows:
+    """The first table's rows. `compute` gives each item that it lacks a value for every table."""
+
     def extract(wanted: list[tuple[bytes, T]]) -> None:
-        table.refresh()
-        missing = [(key, item) for key, item in wanted if key not in table]
+        tables[0].refresh()
+        missing = {key: item for key, item in wanted if key not in tables[0]}
         if not missing:
             return
-        values = progress.track(compute(item for _, item in missing), label, len(missing))
+        values = progress.track(compute(list(missing.values())), label, len(missing))
         with closing(values):
             for chunk in batched(zip(values, missing, strict=True), _FLUSH_EVERY):
-                table.add([key for _, (key, _) in chunk], [value for value, _ in chunk])
+                for column, table in enumerate(tables):
+                    table.add({key: row[column] for row, key in chunk})
 
     distinct = list(dict(zip(keys, items, strict=True)).items())
     extract(distinct[team.rank :: team.size])
     team.meet()
     extract(distinct)  # Nothing, unless the other processes keep their caches elsewhere.
-    return table.rows(keys)
+    return tables[0].rows(keys)

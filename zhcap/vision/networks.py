@@ -5,20 +5,25 @@ import json
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 from torch import Tensor, nn
 
 from zhcap import hub
 from zhcap.errors import ModelError, first_line
 from zhcap.files import file_digest
-from zhcap.vision.specs import SHIPPED, EncoderSpec
+from zhcap.vision.specs import MOST_TOKENS, SHIPPED, EncoderSpec
 
 _ALIASES = {"vgg16": "timm/vgg16.tv_in1k"}
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
+_TOKENIZER_FILES = ["tokenizer*", "vocab.*", "merges.txt", "*.model", "special_tokens_map.json"]
 
 
 class ImageNetwork(nn.Module):
-    """Pixels [B, size, size, 3] as bytes → pooled [B, D], feature map [B, H, W, C]."""
+    """Pixels [B, size, size, 3] as bytes → pooled [B, D], feature map [B, H, W, C].
+
+    A detector gives its confidences [B, Q], and its boxes with them [B, Q, 5].
+    """
 
     pixel_mean: Tensor
     pixel_std: Tensor
@@ -44,6 +49,12 @@ class ImageNetwork(nn.Module):
             cells = _as_map(hidden, getattr(self.body, "output_fmt", "NCHW") == "NHWC")
             return self.body.forward_head(hidden, pre_logits=True), cells
         output = self.body(pixel_values=images)
+        if self.library == "detector":
+            # DETR's last class is "no object", and its boxes are a centre and a size.
+            confidence = output.logits.float().softmax(-1)[..., :-1].amax(-1)
+            centre, size = output.pred_boxes.float().split(2, -1)
+            corners = centre - size / 2, centre + size / 2
+            return confidence, torch.cat([*corners, confidence[..., None]], -1)
         cells = _as_map(output.last_hidden_state, channels_last=False)
         pooled = getattr(output, "pooler_output", None)
         return cells.mean((1, 2)) if pooled is None else pooled.flatten(1), cells
@@ -56,12 +67,18 @@ def _as_map(hidden: Tensor, channels_last: bool) -> Tensor:
     return hidden[:, -side * side :].unflatten(1, (side, side))
 
 
-def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
+def model_files(spec: EncoderSpec) -> Path:
     folder = Path(spec.source)
     if not folder.is_absolute():
-        folder = hub.fetch(spec.source, _FILES, spec.revision)
-    elif not folder.is_dir() or _folder_revision(folder) != spec.revision:
+        files = _FILES + _TOKENIZER_FILES * (spec.library == "text")
+        return hub.fetch(spec.source, files, spec.revision)
+    if not folder.is_dir() or _folder_revision(folder) != spec.revision:
         raise ModelError(f"the encoder in {folder} is gone or has changed; put it back, or retrain")
+    return folder
+
+
+def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
+    folder = model_files(spec)
     try:
         if spec.library == "timm":
             import timm
@@ -70,7 +87,8 @@ def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
         import transformers
 
         transformers.logging.set_verbosity_error()
-        model, report = transformers.AutoModel.from_pretrained(
+        kind = "AutoModelForObjectDetection" if spec.library == "detector" else "AutoModel"
+        model, report = getattr(transformers, kind).from_pretrained(
             folder,
             trust_remote_code=False,
             use_safetensors=True,
@@ -90,13 +108,8 @@ def resolve_encoder(name: str) -> EncoderSpec:
     for short, spec in SHIPPED.items():
         if name in (short, spec.source):
             return spec
-    if Path(name).is_dir():
-        folder = Path(name).resolve()
-        source, revision = str(folder), _folder_revision(folder)
-    else:
-        source = _ALIASES.get(name, name if "/" in name else f"timm/{name}")
-        folder = hub.fetch(source, _FILES)
-        revision = folder.name
+    is_short = "/" not in name and not Path(name).is_dir()
+    source, revision, folder = _pin(_ALIASES.get(name, f"timm/{name}") if is_short else name)
     try:
         if not any(folder.glob("*.safetensors")):
             raise FileNotFoundError("no safetensors weights")
@@ -106,6 +119,26 @@ def resolve_encoder(name: str) -> EncoderSpec:
             f"{name} is not an image model that zhcap can use ({first_line(error)}); "
             "name a timm or transformers one that has safetensors weights"
         ) from error
+
+
+def resolve_detector(name: str, size: int) -> EncoderSpec:
+    spec = resolve_encoder(name)
+    kind = json.loads((model_files(spec) / "config.json").read_bytes()).get("model_type")
+    if kind not in ("detr", "yolos"):  # Others score their classes in another way.
+        raise ModelError(f"{name} is not a DETR or YOLOS detector; name one in regions.detector")
+    return msgspec.structs.replace(spec, library="detector", size=size)
+
+
+def resolve_text_encoder(name: str) -> EncoderSpec:
+    return EncoderSpec(*_pin(name)[:2], "text", MOST_TOKENS)
+
+
+def _pin(name: str) -> tuple[str, str, Path]:
+    if Path(name).is_dir():
+        folder = Path(name).resolve()
+        return str(folder), _folder_revision(folder), folder
+    folder = hub.fetch(name, _FILES)
+    return name, folder.name, folder
 
 
 def _preprocessing(folder: Path) -> tuple[Any, ...]:

@@ -7,13 +7,14 @@ import msgspec
 
 Precision = Literal["int8", "float32"]
 View = Literal["pooled", "cells"]
+MOST_TOKENS = 48  # Of a sentence that a matcher reads.
 
 
 class EncoderSpec(msgspec.Struct, frozen=True):
     source: str  # A hub name or a folder.
     revision: str  # The hub's commit, or a digest of the folder's files.
-    library: Literal["timm", "transformers", "pixels"]
-    size: int
+    library: Literal["timm", "transformers", "detector", "text", "pixels", "imported"]
+    size: int  # A photo's side; or the most tokens of a text, or imported regions of a photo.
     resample: Literal["bilinear", "bicubic"] = "bilinear"
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)

@@ -1,38 +1,73 @@
 """SigLIP 2's text tower, which puts words and sentences in the same space as its photos."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from zhcap import hub
 from zhcap.parallel import thread_map
-from zhcap.runtime.sessions import Array
+from zhcap.runtime.sessions import Array, Session
 from zhcap.vision.graphs import open_graph
 from zhcap.vision.specs import SIGLIP2
 
 LENGTH = 64  # The tower reads its padding, so any other length gives other embeddings.
-FINGERPRINT = SIGLIP2.fingerprint("int8", "text")
 
 
-def embed_texts(texts: Iterable[str]) -> Iterator[Array]:
-    from safetensors import safe_open
-    from sentencepiece import SentencePieceProcessor
+class TextEncoder(Protocol):
+    fingerprint: str
 
-    checkpoint, tokenizer = (
-        hub.fetch_file(SIGLIP2.source, name, SIGLIP2.revision)
-        for name in ("model.safetensors", "tokenizer.model")
-    )
-    pieces = SentencePieceProcessor(model_proto=tokenizer.read_bytes())
-    session = open_graph(SIGLIP2, "int8", "text")
-    with safe_open(checkpoint, "numpy") as stored:
-        # Most of the tower is this table, of which a text needs a few rows.
-        table = stored.get_slice("text_model.embeddings.token_embedding.weight")
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]: ...
 
-        def embed(text: str) -> Array:
-            ids = pieces.encode(text.lower().rstrip("。.！!？? "))[: LENGTH - 1]
-            ids += [pieces.eos_id()] + [pieces.pad_id()] * (LENGTH - 1 - len(ids))
-            rows = {token: table[token : token + 1][0] for token in set(ids)}
-            embedding: Array = session(np.stack([rows[token] for token in ids])[None])[0][0]
-            return embedding.astype(np.float16)
 
-        yield from thread_map(embed, texts)
+class TextTower:
+    """On the CPU, without torch. Nothing is loaded until a text needs it."""
+
+    fingerprint = SIGLIP2.fingerprint("int8", "text")
+
+    @cached_property
+    def pieces(self) -> Any:
+        from sentencepiece import SentencePieceProcessor
+
+        model = hub.fetch_file(SIGLIP2.source, "tokenizer.model", SIGLIP2.revision)
+        return SentencePieceProcessor(model_proto=model.read_bytes())
+
+    @cached_property
+    def _table(self) -> Any:
+        """Most of the tower is this table, of which a text needs a few rows."""
+        from safetensors import safe_open
+
+        checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)
+        stored = safe_open(checkpoint, "numpy")
+        return stored.get_slice("text_model.embeddings.token_embedding.weight")
+
+    @cached_property
+    def _session(self) -> Session:
+        return open_graph(SIGLIP2, "int8", "text")
+
+    def tokens(self, text: str) -> list[int]:
+        tokens: list[int] = self.pieces.encode(text.lower().rstrip("。.！!？? "))
+        return tokens
+
+    def padded(self, text: str) -> list[int]:
+        tokens = [*self.tokens(text)[: LENGTH - 1], self.pieces.eos_id()]
+        return tokens + [self.pieces.pad_id()] * (LENGTH - len(tokens))
+
+    def embed(self, text: str) -> Array:
+        tokens = self.padded(text)
+        rows = {token: self._table[token : token + 1][0] for token in set(tokens)}
+        (embeddings,) = self._session(np.stack([rows[token] for token in tokens])[None])
+        return embeddings[0].astype(np.float16)
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        _ = self.pieces, self._table, self._session  # Loaded once, before the threads start.
+        return thread_map(self.embed, texts)
+
+
+def open_text_tower(device: str = "cpu") -> TextTower:
+    if device == "cpu":
+        return TextTower()
+    from zhcap.vision.text_networks import TorchTextTower
+
+    return TorchTextTower(device)

@@ -1,0 +1,3 @@
+# The defaults of --arch image-transformer, sized for two cores.
+extends: regions
+arch: image-transformer

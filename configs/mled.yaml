@@ -1,0 +1,3 @@
+# The defaults of --arch mled, sized for two cores.
+extends: regions
+arch: mled

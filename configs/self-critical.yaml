@@ -1,0 +1,8 @@
+# The defaults under --scst. The starting model sets the architecture, the search and the data.
+scst:
+  enabled: true
+train:
+  epochs: 4
+  learning_rate: 4.0e-4
+  encoder_rate: 0.2
+  weight_decay: 0

@@ -1,0 +1,3 @@
+# The defaults of --arch sparse-geometry, sized for two cores.
+extends: regions
+arch: sparse-geometry

@@ -1,0 +1,3 @@
+# The defaults of --arch updown, sized for two cores.
+extends: regions
+arch: updown

@@ -1,0 +1,65 @@
+"""A stored matcher, ready to run without torch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zhcap.errors import ModelError
+from zhcap.features.feeds import Feed
+from zhcap.matching.words import Words
+from zhcap.models.manifest import open_graphs, read_manifest
+from zhcap.parallel import thread_map
+from zhcap.runtime.sessions import Array
+from zhcap.vision.cache import Rows
+from zhcap.vision.extraction import text_features
+from zhcap.vision.text_tower import open_text_tower
+
+# Small enough for a block's word-by-region products to stay in the processor's cache.
+_PHOTOS, _SENTENCES = 8, 32
+
+
+class StoredMatcher:
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        self.manifest = manifest = read_manifest(folder)
+        if not manifest.matcher:
+            raise ModelError(f"{folder} is a captioner; train a matcher with --arch matcher")
+        self.feeds, self.device, self.share = manifest.feeds, device, manifest.matcher.share
+        self._graphs = open_graphs(folder, manifest)
+
+    def scores(
+        self, features: Mapping[Feed, Rows], texts: Sequence[str], towers: Array | None = None
+    ) -> Iterator[Array]:
+        """Blocks [photos, a few sentences]. `towers` are the texts' embeddings, if at hand."""
+        graphs, manifest = self._graphs, self.manifest
+        assert self.feeds.regions
+        regions = features[self.feeds.regions]
+        photos = [
+            graphs["photos"](regions[first : first + _PHOTOS])
+            for first in range(0, len(regions), _PHOTOS)
+        ]
+        words = Words(
+            texts, manifest.tokenizer, manifest.vocabulary, manifest.word_encoder, self.device
+        )
+        if "photo_tower" in graphs:
+            (tuned,) = graphs["photo_tower"](features[self.feeds.pooled][:])
+            embeddings = (
+                text_features(texts, encoder=open_text_tower(self.device))
+                if towers is None
+                else towers
+            )
+
+        def score(first: int) -> Array:
+            rows = slice(first, first + _SENTENCES)
+            tokens, real = words[rows]
+            states, whole = graphs["text"](
+                tokens.astype(np.float32) if tokens.ndim > 2 else tokens, real
+            )
+            sentences = states[real], real.nonzero()[0], whole
+            block = np.concatenate([graphs["compare"](*some, *sentences)[0] for some in photos])
+            if "photo_tower" not in graphs:
+                return block
+            cosines = tuned @ graphs["text_tower"](embeddings[rows])[0].T
+            return np.asarray(self.share * block + (1 - self.share) * cosines)
+
+        return thread_map(score, range(0, len(texts), _SENTENCES))

@@ -1,0 +1,186 @@
+"""Training a matcher: the paper's network, and beside it SigLIP 2's towers, tuned."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zhcap.config import MatcherSettings, Recipe
+from zhcap.errors import UsageError
+from zhcap.layers import measure_features
+from zhcap.matching.network import Matcher, TunedTower
+from zhcap.matching.recall import ranks, recalls
+from zhcap.matching.words import Words
+from zhcap.models.saving import save_matcher
+from zhcap.records import TrainingResult
+from zhcap.runtime.sessions import Array
+from zhcap.training.features import PhotoFeatures, spread
+from zhcap.training.loop import Objective
+from zhcap.training.packaging import write_summary
+from zhcap.training.processes import Processes
+from zhcap.training.stages import Stages
+from zhcap.vision.extraction import text_features
+from zhcap.vision.networks import resolve_text_encoder
+from zhcap.vision.specs import SIGLIP2
+from zhcap.vision.text_tower import open_text_tower
+
+Scorer = Callable[[Array, Array], Tensor]  # Photos and sentences, by number → scores [B, S].
+_BLOCK = 64
+_MOST_VALIDATED = 1000  # Photos.
+_SHARES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
+
+
+class RankingLoss(Objective):
+    """Items are sentences. Each must fit its own photo better than the batch's others do.
+
+    For validation, the loss is the share of sentences whose own photo is not the best.
+    """
+
+    def __init__(self, network: nn.Module, score: Scorer, photo_of: Array) -> None:
+        super().__init__()
+        self.network, self.score, self.photo_of = network, score, photo_of
+
+    def forward(self, items: Array) -> Tensor:
+        photos = self.photo_of[items]
+        if not self.training:
+            scores = in_blocks(self.score, photos, items)
+            return (scores.argmax(0).cpu() != torch.arange(len(items))).sum().to(scores)
+        scores = self.score(photos, items).float()
+        return self.loss(scores, torch.from_numpy(photos[:, None] != photos).to(scores.device))
+
+    def loss(self, scores: Tensor, negative: Tensor) -> Tensor:
+        """Scores [photos, sentences] have the true pairs on their diagonal."""
+        raise NotImplementedError
+
+
+class Hinge(RankingLoss):
+    """Equations 3 to 5. The hardest negatives alone would collapse an untrained network."""
+
+    def __init__(
+        self, network: nn.Module, score: Scorer, photo_of: Array, settings: MatcherSettings
+    ) -> None:
+        super().__init__(network, score, photo_of)
+        self.settings = settings
+
+    def describe(self, loss: float) -> str:
+        return f"R@1 within a batch {100 * (1 - loss):.1f}"
+
+    def loss(self, scores: Tensor, negative: Tensor) -> Tensor:
+        true = scores.diagonal()
+        by_photo, by_sentence = (
+            (self.settings.margin + scores - own).relu() * negative for own in (true[:, None], true)
+        )
+        if self.epoch < self.settings.all_negatives:
+            return by_photo.sum() + by_sentence.sum()
+        return by_photo.amax(1).sum() + by_sentence.amax(0).sum()
+
+
+class Contrast(RankingLoss):
+    """Cross-entropy over the batch, both ways."""
+
+    sharpness = 20
+
+    def loss(self, scores: Tensor, negative: Tensor) -> Tensor:
+        own = torch.arange(len(scores), device=scores.device)
+        logits = (self.sharpness * scores).masked_fill(
+            ~negative & (own[:, None] != own), -torch.inf
+        )
+        by_photo, by_sentence = (
+            functional.cross_entropy(x, own, reduction="sum") for x in (logits, logits.T)
+        )
+        return by_photo + by_sentence
+
+
+def in_blocks(score: Scorer, photos: Array, sentences: Array) -> Tensor:
+    rows, columns = (np.array_split(x, 1 + len(x) // (3 * _BLOCK)) for x in (photos, sentences))
+    with torch.no_grad():
+        return torch.cat([torch.cat([score(r, c) for c in columns], 1) for r in rows]).float()
+
+
+class MatcherTrainer(Stages):
+    def __init__(self, recipe: Recipe, folder: Path, processes: Processes) -> None:
+        super().__init__(recipe, folder, processes, regions=True)
+        corpus, manifest, settings = self.corpus, self.manifest, recipe.matcher
+        if settings.towers and manifest.encoder != SIGLIP2:
+            raise UsageError("matcher.towers needs --encoder siglip2")
+        manifest.matcher = self.settings = settings
+        if settings.words != "gru":
+            manifest.word_encoder = resolve_text_encoder(settings.words)
+        self.features = PhotoFeatures(corpus, manifest, processes)
+        self.texts = [text for photo in corpus.photos for text in photo.captions]
+        self.photo_of = np.repeat(
+            range(len(corpus.photos)), [len(p.captions) for p in corpus.photos]
+        )
+        self.train = np.flatnonzero(np.isin(self.photo_of, corpus.train))
+        self.val = np.searchsorted(self.photo_of, corpus.val)  # Each photo's first sentence.
+
+    def run(self) -> None:
+        matcher, score, words = self._train_matcher()
+        val = self.val[:_MOST_VALIDATED]
+        mixtures = {1.0: in_blocks(score, self.photo_of[val], val)}
+        towers = None
+        if self.settings.towers:
+            towers, cosine = self._train_towers()
+            own, cosines = mixtures[1.0], in_blocks(cosine, self.photo_of[val], val)
+            mixtures = {share: share * own + (1 - share) * cosines for share in _SHARES}
+        found = {
+            share: recalls(*ranks([scores.cpu().numpy()], np.arange(len(val)), len(val)))
+            for share, scores in mixtures.items()
+        }
+        self.settings.share = max(found, key=lambda share: found[share].rsum)
+        if self.processes.is_main:
+            summary = TrainingResult(
+                "", None, None, None, self.corpus.is_toy, found[self.settings.share]
+            )
+            write_summary(self.folder, summary)
+            example = (
+                self.features.regions(self.photo_of[:3]),
+                words[np.arange(3) % len(self.texts)],
+            )
+            save_matcher(self.folder, self.manifest, matcher, towers, *example)
+        self.processes.team.meet()
+
+    def _train_matcher(self) -> tuple[Matcher, Scorer, Words]:
+        manifest, processes, features = self.manifest, self.processes, self.features
+        known = manifest.tokenizer, manifest.vocabulary, manifest.word_encoder
+        words = Words(self.texts, *known, processes.place, processes.team)
+        torch.manual_seed(self.recipe.seed)
+        pooled, regions = features.samples(self.corpus.train)
+        assert regions is not None
+        matcher = Matcher(self.settings, regions.shape[-1] - 4, words.size)
+        measure_features(matcher, pooled, regions)
+
+        def score(photos: Array, sentences: Array) -> Tensor:
+            tokens, real = words[sentences]
+            longest = real.sum(1).max()
+            given, mask = (
+                torch.from_numpy(x[:, :longest]).to(processes.device) for x in (tokens, real)
+            )
+            scores: Tensor = matcher(
+                features.regions(photos), given.float() if given.ndim > 2 else given, mask
+            )
+            return scores
+
+        objective = Hinge(matcher, score, self.photo_of, self.settings)
+        self.fit("matcher", objective, self.train, self.val, self.recipe.train)
+        return matcher, score, words
+
+    def _train_towers(self) -> tuple[nn.ModuleDict, Scorer]:
+        processes = self.processes
+        texts = text_features(self.texts, processes.team, open_text_tower(processes.place))
+        photo_tower, text_tower = (TunedTower(texts.shape[1], self.settings) for _ in "pt")
+        measure_features(photo_tower, self.features.samples(self.corpus.train)[0])
+        measure_features(text_tower, torch.from_numpy(texts[spread(self.train)]))
+
+        def cosine(photos: Array, sentences: Array) -> Tensor:
+            embeddings = torch.from_numpy(texts.stored(sentences)).to(processes.device).float()
+            cosines: Tensor = photo_tower(self.features.pooled(photos)) @ text_tower(embeddings).T
+            return cosines
+
+        towers = nn.ModuleDict({"photo_tower": photo_tower, "text_tower": text_tower})
+        objective = Contrast(towers, cosine, self.photo_of)
+        self.fit("towers", objective, self.train, self.val, self.settings.tower_train)
+        return towers, cosine

@@ -1,0 +1,121 @@
+"""Self-critical sequence training (Rennie et al. 2017), with CIDEr-D as the reward."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zhcap.config import SelfCriticalSettings
+from zhcap.decoders.base import Decoder, Inputs, Tensors
+from zhcap.errors import DataError
+from zhcap.metrics import cider
+from zhcap.metrics.ngrams import Comparison
+from zhcap.models.manifest import Manifest
+from zhcap.runtime.sessions import Array
+from zhcap.search.rules import Rules
+from zhcap.search.sampling import Sampling, sample
+from zhcap.search.stepper import Start
+from zhcap.text.tokenizers import Tokenizer, get_tokenizer
+from zhcap.text.vocabulary import BOUNDARY, SPECIAL
+from zhcap.training.corpus import Corpus
+from zhcap.training.loop import Objective
+from zhcap.training.objectives import Tokens, read_captions
+
+_GREEDY, _RANDOM = Sampling(top_k=1), Sampling()
+
+
+class Reward:
+    """The scorer's CIDEr-D, with the training captions as its documents."""
+
+    def __init__(self, corpus: Corpus, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._words = tokenizer, corpus.vocabulary.words
+        examples = corpus.photos + corpus.sentences
+        self._references = [[self._cut(text) for text in e.captions] for e in examples]
+        self._documents = cider.Documents([self._references[item] for item in corpus.train])
+
+    def __call__(self, items: Array, captions: Sequence[Sequence[Tokens]]) -> Array:
+        """[items, captions of each]"""
+        glue = " ".join if self._tokenizer.name == "none" else self._tokenizer.join
+        candidates = [self._cut(glue(self._words[t] for t in c)) for own in captions for c in own]
+        references = [self._references[i] for i in items.repeat(len(captions[0]))]
+        comparison = Comparison(candidates, references)
+        orders = list(comparison.orders(cider.LONGEST))
+        return cider.statistics(comparison, orders, self._documents)[:, 0].reshape(len(items), -1)
+
+    def _cut(self, text: str) -> list[str]:
+        """Unless the end counts, a caption gains by stopping at 在 or 的."""
+        return [*self._tokenizer.split(text, punctuation=False), SPECIAL[BOUNDARY]]
+
+
+class SelfCritical(Objective):
+    """Makes each sampled caption likelier by as much as its reward beats the baseline.
+
+    For validation, the loss is the negative reward of the greedy caption.
+    """
+
+    network: Decoder
+
+    def __init__(
+        self,
+        network: Decoder,
+        inputs: Callable[[Array, bool], Inputs],
+        corpus: Corpus,
+        manifest: Manifest,
+        settings: SelfCriticalSettings,
+    ) -> None:
+        super().__init__()
+        self.network, self.inputs, self.settings = network, inputs, settings
+        self.reward = Reward(corpus, get_tokenizer(manifest.tokenizer))
+        self.rules, self.max_length = Rules(corpus.vocabulary), manifest.search.max_length
+        self.rewarded = False
+
+    def describe(self, loss: float) -> str:
+        return f"reward {-100 * loss:.1f}"
+
+    def forward(self, items: Array) -> Tensor:
+        self.network.train(self.training)
+        memory = self.network.encode(self.inputs(items, self.training))
+        # Sampling and rescoring must see one and the same network.
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.eval()
+        if not self.training:
+            return memory[0].new_tensor(-self.reward(items, self._draw(memory, _GREEDY, 1)).sum())
+
+        count = self.settings.samples
+        captions = self._draw(memory, _RANDOM, count)
+        rewards = self.reward(items, captions)
+        self._require_reward(rewards)
+        if self.settings.baseline == "greedy":
+            baseline = self.reward(items, self._draw(memory, _GREEDY, 1))
+        else:
+            baseline = (rewards.sum(1, keepdims=True) - rewards) / (count - 1)
+        logits, targets, sentence = read_captions(self.network, memory, captions)
+        advantages = logits.new_tensor((rewards - baseline).ravel()[sentence])
+        return (
+            advantages * functional.cross_entropy(logits, targets, reduction="none")
+        ).sum() / count
+
+    def _draw(self, memory: Tensors, how: Sampling, count: int) -> list[list[Tokens]]:
+        """By the search's own sampler and rules, so a caption is one that it could write."""
+
+        def step(words: Array, memory: Tensors, state: Tensors) -> tuple[Array, Tensors]:
+            logits, state = self.network.step(
+                torch.as_tensor(words).to(memory[0].device), memory, state
+            )
+            return logits.float().log_softmax(-1).cpu().numpy(), state
+
+        keys = torch.randint(2**31, (len(memory[0]),)).tolist()
+        with torch.no_grad():
+            start = Start(step, memory, self.network.begin(memory))  # type: ignore[arg-type]
+            drawn = sample(start, self.rules, how, self.max_length, keys, count)
+        return [sorted((h.tokens for h in own), key=len, reverse=True) for own in drawn]
+
+    def _require_reward(self, rewards: Array) -> None:
+        self.rewarded |= bool(rewards.any())
+        if not self.rewarded:
+            raise DataError(
+                "every self-critical reward is zero: no sampled caption shares a telling word "
+                "with its references; train on this data without --scst first"
+            )

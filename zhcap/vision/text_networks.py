@@ -1,0 +1,57 @@
+"""Text encoders that run on torch: SigLIP 2's tower for a GPU, and BERT-like word encoders."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from zhcap.parallel import batched
+from zhcap.runtime.sessions import Array
+from zhcap.vision.networks import load_body, model_files
+from zhcap.vision.specs import SIGLIP2, EncoderSpec
+from zhcap.vision.text_tower import TextTower
+
+_BATCH_SIZE = 256
+
+
+class TorchTextTower(TextTower):
+    fingerprint = SIGLIP2.fingerprint("float16", "text")
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        network = load_body(SIGLIP2, "text_model").to(self.device)
+        for batch in batched(texts, _BATCH_SIZE):
+            tokens = torch.tensor([self.padded(text) for text in batch], device=self.device)
+            with torch.inference_mode(), torch.autocast(tokens.device.type, torch.float16):
+                embeddings = network(tokens).pooler_output
+            yield from embeddings.half().cpu().numpy()
+
+
+class WordEncoder:
+    """A text → the state of each of its tokens [spec.size, D], padded with rows of zeros."""
+
+    def __init__(self, spec: EncoderSpec, device: str) -> None:
+        self.spec, self.device, self.fingerprint = spec, device, spec.fingerprint("words")
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        from transformers import AutoTokenizer
+
+        network = load_body(self.spec, "text_model").to(self.device)
+        return AutoTokenizer.from_pretrained(model_files(self.spec)), network
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        tokenizer, network = self._parts
+        for batch in batched(texts, _BATCH_SIZE):
+            tokens = tokenizer(
+                batch, padding=True, truncation=True, max_length=self.spec.size, return_tensors="pt"
+            ).to(self.device)
+            with torch.inference_mode():
+                states = network(**tokens).last_hidden_state * tokens.attention_mask[:, :, None]
+                states = torch.nn.functional.pad(
+                    states, (0, 0, 0, self.spec.size - states.shape[1])
+                )
+            yield from states.half().cpu().numpy()
