@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from zhcap.cli import captioning, data, scoring, training
+from zhcap.cli import captioning, data, drawing, scoring, searching, serving, training
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.version import __version__
 
@@ -18,6 +18,9 @@ for command in (
     training.train,
     scoring.evaluate,
     scoring.score,
+    *searching.COMMANDS,
+    *drawing.COMMANDS,
+    *serving.COMMANDS,
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")

@@ -15,7 +15,7 @@ from zhcap.training.checkpoints import Epoch
 class Curves:
     def __init__(self, folder: Path, tensorboard: bool) -> None:
         if tensorboard:
-            require_extra("pictures", "TensorBoard", "tensorboard")
+            require_extra("tensorboard", "TensorBoard", "tensorboard")
         self._folder, self._tensorboard = folder, tensorboard
         self._rows: dict[str, list[dict[str, float]]] = {}
 
