@@ -15,6 +15,7 @@ from zhcap.records import Alternative, Caption, Keyword
 from zhcap.runtime.sessions import Array
 from zhcap.search.stepper import average, with_bias
 from zhcap.text.forms import sentence
+from zhcap.text.scripts import to_traditional
 
 
 class Describer:
@@ -87,9 +88,8 @@ class Describer:
         for draft in drafts:
             if len(ranked) < options.n_best:
                 words, confidence = self._finish(draft.words, sight, row)
-                ranked.setdefault(
-                    sentence(words), (round(draft.log_probability, 3), round(confidence, 3))
-                )
+                figures = round(draft.log_probability, 3), round(confidence, 3)
+                ranked.setdefault(self._in_script(sentence(words)), figures)
         caption, (score, confidence) = next(iter(ranked.items()))
         alternatives = [Alternative(text, figures[0]) for text, figures in ranked.items()]
         keywords = self._keywords(sight, row)
@@ -118,11 +118,13 @@ class Describer:
         )
 
     def _keywords(self, sight: Sight, row: int) -> list[Keyword]:
-        probability = sight.shown[row]
-        return [
-            Keyword(
-                self.lead.synonyms[group][sight.evidence.word[row, group] if sight.evidence else 0],
-                round(float(probability[group]), 3),
-            )
-            for group in np.argsort(-probability, kind="stable")[: self.options.top].tolist()
-        ]
+        probability, keywords = sight.shown[row], []
+        for group in np.argsort(-probability, kind="stable")[: self.options.top].tolist():
+            word = self.lead.synonyms[group][
+                sight.evidence.word[row, group] if sight.evidence else 0
+            ]
+            keywords.append(Keyword(self._in_script(word), round(float(probability[group]), 3)))
+        return keywords
+
+    def _in_script(self, text: str) -> str:
+        return to_traditional(text) if self.options.traditional else text

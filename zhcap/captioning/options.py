@@ -8,6 +8,7 @@ from zhcap.config import Settings, Whole
 from zhcap.errors import UsageError
 from zhcap.search.sampling import Sampling
 from zhcap.text.forms import normalize
+from zhcap.text.scripts import to_simplified
 
 MAX_INCLUDED = 4  # Each doubles the number of beams.
 
@@ -27,11 +28,10 @@ class CaptionOptions(Settings):
     exclude: list[str] = []
     ensemble: Literal["average", "best"] | None = None
     top: Whole = 5  # Keywords.
+    traditional: bool = False  # For the results, and for `include` and `exclude`.
 
     def __post_init__(self) -> None:
-        self.include, self.exclude = (
-            list(dict.fromkeys(map(normalize, words))) for words in (self.include, self.exclude)
-        )
+        self.include, self.exclude = map(self._as_models_write, (self.include, self.exclude))
         if not all(0 < len(word) <= 20 for word in self.include + self.exclude):
             raise UsageError("a word to include or exclude must have 1 to 20 characters")
         if len(self.include) > MAX_INCLUDED:
@@ -40,6 +40,10 @@ class CaptionOptions(Settings):
             raise UsageError(f"{clash[0]} is both included and excluded; drop one")
         if self.include and self.is_sampled:
             raise UsageError("--include needs beam search; drop the sampling options")
+
+    def _as_models_write(self, words: list[str]) -> list[str]:
+        spelt = map(normalize, words)
+        return list(dict.fromkeys(map(to_simplified, spelt) if self.traditional else spelt))
 
     @property
     def is_sampled(self) -> bool:
