@@ -2,7 +2,7 @@
 
 import os
 
-from zhcap.api import compare, evaluate, load, score, train
+from zhcap.api import compare, evaluate, index_photos, load, open_index, score, train
 from zhcap.errors import ZhcapError
 from zhcap.version import __version__
 
@@ -10,4 +10,14 @@ from zhcap.version import __version__
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__all__ = ["ZhcapError", "__version__", "compare", "evaluate", "load", "score", "train"]
+__all__ = [
+    "ZhcapError",
+    "__version__",
+    "compare",
+    "evaluate",
+    "index_photos",
+    "load",
+    "open_index",
+    "score",
+    "train",
+]

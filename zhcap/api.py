@@ -11,7 +11,8 @@ from zhcap.errors import require_extra
 if TYPE_CHECKING:
     from zhcap.captioning.captioner import Captioner
     from zhcap.files import StrPath
-    from zhcap.records import Recalls, Scores, TrainingResult
+    from zhcap.index.photo_index import PhotoIndex
+    from zhcap.records import IndexUpdate, Recalls, Scores, TrainingResult
     from zhcap.scoring.options import ScoreOptions
     from zhcap.scoring.pairing import Source
     from zhcap.vision.specs import Precision
@@ -97,6 +98,26 @@ def train(
     )
     changes = nest({key: plain(value) for key, value in changes.items()})
     return run_training(config, changes, Path(out) if out else None, resume, device)
+
+
+def index_photos(
+    folder: StrPath,
+    index: StrPath | None = None,
+    *,
+    model: StrPath | Sequence[StrPath] = "builtin",
+    device: str = "auto",
+) -> IndexUpdate:
+    """Bring an index up to date with a folder of photos. `model` writes the captions."""
+    from zhcap.index.building import update_index
+
+    return update_index(folder, index, lambda: load(model, device=device))
+
+
+def open_index(index: StrPath | None = None) -> PhotoIndex:
+    """Open an index for searching; by default, the one that `index_photos` writes by default."""
+    from zhcap.index.photo_index import PhotoIndex
+
+    return PhotoIndex(index)
 
 
 def _score_options(

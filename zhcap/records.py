@@ -49,6 +49,20 @@ class Hit(Struct):
     caption: str | None = None
 
 
+class IndexUpdate(Struct):
+    """What one run of indexing did, in photos."""
+
+    index: str
+    photos: int = 0  # In the whole index, afterwards.
+    added: int = 0
+    changed: int = 0
+    moved: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    unreachable: int = 0  # Kept, because their drive or folder could not be read.
+    failed: list[Caption] = []
+
+
 class TrainingResult(Struct):
     """The figures are on the validation split."""
 

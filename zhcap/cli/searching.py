@@ -1,5 +1,70 @@
-"""Commands."""
+"""`zhcap index` and `zhcap search`."""
 
-from collections.abc import Callable
+import json
+import os
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+from typer import Argument, Option
+
+import zhcap
+from zhcap.cli import options as shared
+
+Index = Annotated[
+    Path | None,
+    Option("--index", help="The index's folder. Default: $ZHCAP_INDEX, or your application data."),
+]
+
+
+def index(
+    folder: Annotated[Path, Argument(help="A folder of photos. Nothing is written to it.")],
+    index_dir: Index = None,
+    model: shared.Models = None,
+    forget: Annotated[bool, Option("--forget", help="Drop this folder from the index.")] = False,
+    device: shared.Device = "auto",
+) -> None:
+    """Make a folder's photos searchable. Run it again after they change."""
+    from zhcap.index import building
+
+    if forget:
+        update = building.forget(folder, index_dir)
+    else:
+        update = zhcap.index_photos(folder, index_dir, model=model or "builtin", device=device)
+    kinds = "added", "changed", "moved", "removed", "unchanged", "unreachable"
+    counts = {kind: getattr(update, kind) for kind in kinds} | {"failed": len(update.failed)}
+    done = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    print(f"Photos in {update.index}: {update.photos:,} ({done or 'no change'})")
+    raise typer.Exit(1 if update.failed else 0)
+
+
+def search(
+    query: Annotated[
+        list[str], Argument(metavar="TEXT", help="A description in Chinese or English, or a photo.")
+    ],
+    index_dir: Index = None,
+    top: Annotated[int, Option(help="How many photos.")] = 10,
+    as_json: shared.Json = False,
+) -> None:
+    """Find indexed photos by a description, or by their likeness to a photo."""
+    import msgspec
+
+    from zhcap.datasets.entries import has_photo_suffix
+    from zhcap.progress import log
+
+    text = " ".join(query)
+    photos = zhcap.open_index(index_dir)
+    is_photo = has_photo_suffix(text) or os.path.isfile(text)
+    hits = photos.search(Path(text) if is_photo else text, top)
+    if as_json:
+        print(json.dumps(msgspec.to_builtins(hits), ensure_ascii=False))
+    else:
+        for hit in hits:
+            print(f"{hit.score:.3f}\t{hit.image}\t{hit.caption}")
+    if not photos.matches_well(hits):
+        log.info("Nothing matches well; these are the nearest." if hits else "The index is empty.")
+    if absent := sum(not os.path.exists(hit.image) for hit in hits):
+        log.info("%d of these are not there now; plug in their drive, or index again.", absent)
+
+
+COMMANDS = index, search

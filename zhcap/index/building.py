@@ -1,0 +1,145 @@
+"""Bring an index up to date with a folder, doing only what has changed."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from zhcap import progress
+from zhcap.captioning.captioner import Captioner
+from zhcap.captioning.inputs import gather
+from zhcap.errors import DataError, PhotoError
+from zhcap.files import StrPath
+from zhcap.index.changes import identified, is_gone, is_unchanged, look_at
+from zhcap.index.describing import describe
+from zhcap.index.store import Content, File, Store, index_folder
+from zhcap.records import Caption, IndexUpdate
+from zhcap.vision.photos import describe_failure
+
+
+def update_index(
+    photos: StrPath, index: StrPath | None, load: Callable[[], Captioner]
+) -> IndexUpdate:
+    """`load` is called only if some photo needs describing."""
+    root = Path(photos).resolve()
+    if not root.is_dir():
+        raise DataError(f"there is no folder {photos}; check the path, and that its drive is in")
+    paths = [named.photo for named in gather(root) if isinstance(named.photo, Path)]
+    if not paths:
+        raise DataError(
+            f"there are no photos in {photos}; check the path. Any entries for it are kept, "
+            "until 'zhcap index --forget' drops them"
+        )
+    with _writable(index_folder(index), create=True) as store:
+        return _Update(store, root).run(paths, load)
+
+
+def forget(photos: StrPath, index: StrPath | None) -> IndexUpdate:
+    """Drop a folder's entries, whether or not it still exists."""
+    with _writable(index_folder(index), create=False) as store, store.transaction(writing=True):
+        files = store.files_below(os.fsencode(Path(photos).resolve()))
+        store.remove(file.path for file in files)
+        return IndexUpdate(str(store.folder), store.count(), removed=len(files))
+
+
+@contextmanager
+def _writable(folder: Path, create: bool) -> Iterator[Store]:
+    if folder.is_file():
+        raise DataError(f"{folder} is a file; --index takes a folder")
+    if create:
+        folder.mkdir(parents=True, exist_ok=True)
+    else:
+        Store(folder).close()  # Refused here, before the lock makes the folder.
+    try:
+        with FileLock(folder / "index.lock", timeout=0), closing(Store(folder, create)) as store:
+            yield store
+    except Timeout as error:
+        raise DataError(f"another zhcap is writing to {folder}; wait until it ends") from error
+
+
+class _Update:
+    def __init__(self, store: Store, root: Path) -> None:
+        self.store, self.result = store, IndexUpdate(str(store.folder))
+        with store.transaction():
+            self.stored = {file.path: file for file in store.files_below(os.fsencode(root))}
+
+    def run(self, paths: Sequence[Path], load: Callable[[], Captioner]) -> IndexUpdate:
+        # Moves come first, while the entries of the old paths are still there to be reused.
+        with self.store.transaction(writing=True):
+            pending = [file for path in paths if (file := self._needs_describing(path))]
+            self._remove_gone(set(map(os.fsencode, paths)))
+        if pending:
+            self._describe(pending, load())
+        with self.store.transaction():
+            self.result.photos = self.store.count()
+        return self.result
+
+    def _needs_describing(self, path: Path) -> File | None:
+        try:
+            file = look_at(path)
+            if is_unchanged(file, self.stored.get(file.path)):
+                self.result.unchanged += 1
+                return None
+            if not self.store.has_size(file.size):  # Then no entry can have its content.
+                return file
+            file = identified(file)
+        except OSError as error:
+            self._fail(os.fsencode(path), describe_failure(error))
+            return None
+        return None if self._reuse(file) else file
+
+    def _reuse(self, file: File) -> bool:
+        """A photo that was moved, copied or touched takes the entry of its content."""
+        copies = list(self.store.copies(file))
+        if not copies:
+            return False
+        if any(copy.path == file.path for copy, _ in copies):
+            self.result.unchanged += 1
+        elif source := next((copy for copy, _ in copies if is_gone(copy)), None):
+            self.store.remove([source.path])
+            self.stored.pop(source.path, None)
+            self.result.moved += 1
+        else:
+            self._count(file)
+        self.store.put(file, copies[0][1])
+        return True
+
+    def _remove_gone(self, present: set[bytes]) -> None:
+        absent = [file for path, file in self.stored.items() if path not in present]
+        gone = [file.path for file in absent if is_gone(file)]
+        self.store.remove(gone)
+        self.result.removed, self.result.unreachable = len(gone), len(absent) - len(gone)
+
+    def _describe(self, files: list[File], captioner: Captioner) -> None:
+        remaining = iter(files)
+        with progress.bar("Indexing", len(files)) as advance:
+            for batch in describe(captioner, files):
+                with self.store.transaction(writing=True):
+                    for content in batch:
+                        self._add(next(remaining), content)
+                advance(len(batch))
+
+    def _add(self, file: File, content: Content | PhotoError) -> None:
+        if isinstance(content, PhotoError):
+            self.store.remove([file.path])  # Any entry is of what the file used to be.
+            return self._fail(file.path, str(content))
+        try:
+            file = identified(file)
+            if not is_unchanged(look_at(Path(os.fsdecode(file.path))), file):
+                return self._fail(file.path, "the file changed while it was read; index again")
+        except OSError as error:
+            return self._fail(file.path, describe_failure(error))
+        self.store.put(file, content)
+        return self._count(file)
+
+    def _count(self, file: File) -> None:
+        if file.path in self.stored:
+            self.result.changed += 1
+        else:
+            self.result.added += 1
+
+    def _fail(self, path: bytes, reason: str) -> None:
+        self.result.failed.append(Caption(os.fsdecode(path), error=reason))
+        progress.log.error("%s: %s", os.fsdecode(path), reason)

@@ -1,0 +1,34 @@
+"""What has happened to a folder's files since they were indexed."""
+
+import os
+from pathlib import Path
+
+from zhcap.files import file_digest
+from zhcap.index.store import File
+
+
+def look_at(path: Path) -> File:
+    """Without its digest, which takes reading it."""
+    status = path.stat()
+    return File(os.fsencode(path), b"", status.st_size, status.st_mtime_ns)
+
+
+def is_unchanged(now: File, stored: File | None) -> bool:
+    return stored is not None and (now.size, now.modified) == (stored.size, stored.modified)
+
+
+def identified(file: File) -> File:
+    path = Path(os.fsdecode(file.path))
+    drive = next(filter(os.path.ismount, path.resolve().parents))
+    return file._replace(drive=os.fsencode(drive), digest=bytes.fromhex(file_digest(path)))
+
+
+def is_gone(file: File) -> bool:
+    """Known to be deleted or moved: not merely in an unreadable folder or on an absent drive."""
+    try:
+        os.stat(file.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return os.path.exists(file.drive) and os.path.ismount(file.drive)
+    except OSError:
+        return False
+    return False
