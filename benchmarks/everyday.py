@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from tables import RESULTS, keep_captions, trained, with_interval
+from runs import RESULTS, keep_captions, trained, with_interval
 
 import zhcap
 from zhcap.captioning.captioner import Captioner

@@ -9,12 +9,12 @@ import statistics
 import sys
 from pathlib import Path
 
+from runs import keep_captions, trained, with_interval
+
 import zhcap
 from zhcap.datasets.dataset import load_dataset
-from zhcap.records import Caption, Scores
-from zhcap.writers import output_file, write_jsonl
+from zhcap.records import Scores
 
-RESULTS = Path(__file__).parent / "results"
 ROWS = {
     "NIC": "cnic-visual-inception",
     "CNIC": "cnic-keywords-inception",
@@ -27,30 +27,6 @@ SIGLIP_ROWS = {"NIC, SigLIP 2": "cnic-visual-siglip2", "CNIC-HC, SigLIP 2": "cni
 HEADER = (
     "| Model | BLEU-1 | BLEU-2 | BLEU-3 | BLEU-4 | METEOR | ROUGE-L | CIDEr |\n" + "|---" * 8 + "|"
 )
-
-
-def trained(recipe: str, data: Path, runs: Path, seed: int = 0) -> Path:
-    out = runs / (f"{recipe}-seed{seed}" if seed else recipe)
-    if not (out / "model.json").exists():
-        zhcap.train(data, config=recipe, seed=seed, out=out, resume=True)
-    return out
-
-
-def keep_captions(name: str, models: list[Path] | str, data: Path, **options: str) -> Path:
-    """The models' captions of the test photos, as a file of results."""
-    from zhcap.captioning.options import CaptionOptions
-    from zhcap.evaluation import evaluate_model
-    from zhcap.scoring.options import ScoreOptions
-
-    how = CaptionOptions(**options), ScoreOptions()
-    _, captions, _ = evaluate_model(zhcap.load(models), "human", data, None, *how)
-    with output_file(RESULTS / f"{name}.jsonl") as stream:
-        write_jsonl((Caption(each.image, each.caption) for each in captions), stream)
-    return RESULTS / f"{name}.jsonl"
-
-
-def with_interval(scores: Scores, metric: str) -> str:
-    return "{:.1f} ({:.1f}–{:.1f})".format(getattr(scores, metric), *scores.intervals[metric])
 
 
 def row(label: str, scores: Scores) -> str:

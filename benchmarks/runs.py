@@ -1,0 +1,49 @@
+"""Train recipes, and keep what they make of the test photos. Finished work is not repeated."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+import zhcap
+from zhcap.captioning.options import CaptionOptions
+from zhcap.config import read_recipe
+from zhcap.evaluation import evaluate_model
+from zhcap.files import write_bytes
+from zhcap.records import Caption, Scores
+from zhcap.scoring.options import ScoreOptions
+from zhcap.writers import output_file, write_jsonl
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def trained(recipe: str, data: Path, runs: Path, seed: int | None = None) -> Path:
+    out = runs / (f"{recipe}-seed{seed}" if seed else recipe)
+    if not (out / "model.json").exists():
+        start = read_recipe(recipe).get("init")
+        init = start and trained(Path(start).name, data, runs)
+        zhcap.train(data, config=recipe, seed=seed, init=init, out=out, resume=True)
+    return out
+
+
+def keep_captions(name: str, models: Sequence[Path], data: Path, **options: object) -> Path:
+    """The models' captions of the test photos, as a file of results."""
+    how = CaptionOptions(**options), ScoreOptions()
+    _, captions, _ = evaluate_model(zhcap.load(models), "human", data, None, *how)
+    with output_file(RESULTS / f"{name}.jsonl") as stream:
+        write_jsonl((Caption(each.image, each.caption) for each in captions), stream)
+    return RESULTS / f"{name}.jsonl"
+
+
+def keep_json(file: Path, value: object) -> None:
+    write_bytes(file, msgspec.json.encode(value) + b"\n")
+
+
+def with_interval(scores: Scores, metric: str) -> str:
+    return "{:.1f} ({:.1f}–{:.1f})".format(getattr(scores, metric), *scores.intervals[metric])
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print(f"\n{title}\n")
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(cells)} |", flush=True)

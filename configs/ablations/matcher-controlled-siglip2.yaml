@@ -1,0 +1,3 @@
+# The paper's network alone.
+extends: matcher
+encoder: siglip2

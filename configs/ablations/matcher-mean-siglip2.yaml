@@ -1,0 +1,5 @@
+# Without weight control.
+extends: matcher
+encoder: siglip2
+matcher:
+  weighting: mean

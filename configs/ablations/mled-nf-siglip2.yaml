@@ -1,0 +1,5 @@
+# MLED-NF: no fusion between levels.
+extends: small
+arch: mled
+decoder:
+  pyramid: false

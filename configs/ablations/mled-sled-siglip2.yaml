@@ -1,0 +1,5 @@
+# SLED: one layer and one LSTM.
+extends: small
+arch: mled
+decoder:
+  levels: 1

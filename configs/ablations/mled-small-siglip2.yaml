@@ -1,0 +1,3 @@
+# The whole of --arch mled, at the small budget.
+extends: small
+arch: mled

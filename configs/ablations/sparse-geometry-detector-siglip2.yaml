@@ -1,0 +1,5 @@
+# ImageTF_CR_P on DETR's boxes.
+extends: small
+arch: sparse-geometry
+regions:
+  source: detector

@@ -1,0 +1,5 @@
+# The Transformer is not told the places.
+extends: small
+arch: spatial-correlation
+decoder:
+  boxes: none

@@ -1,0 +1,3 @@
+# How much a seed alone changes.
+extends: updown-small-siglip2
+seed: 1

@@ -1,0 +1,3 @@
+# The whole of --arch updown, at the small budget.
+extends: small
+arch: updown

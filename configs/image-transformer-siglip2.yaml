@@ -1,0 +1,3 @@
+# --arch image-transformer on SigLIP 2's grid.
+extends: image-transformer
+encoder: siglip2

@@ -1,0 +1,3 @@
+# --arch sparse-geometry on SigLIP 2's grid.
+extends: sparse-geometry
+encoder: siglip2

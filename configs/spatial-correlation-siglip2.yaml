@@ -1,0 +1,3 @@
+# --arch spatial-correlation on SigLIP 2's grid.
+extends: spatial-correlation
+encoder: siglip2

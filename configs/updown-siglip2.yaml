@@ -1,0 +1,3 @@
+# --arch updown on SigLIP 2's grid.
+extends: updown
+encoder: siglip2
