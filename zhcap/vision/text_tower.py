@@ -1,5 +1,6 @@
 """SigLIP 2's text tower, which puts words and sentences in the same space as its photos."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Protocol
@@ -9,10 +10,19 @@ import numpy as np
 from zhcap import hub
 from zhcap.parallel import thread_map
 from zhcap.runtime.sessions import Array, Session
+from zhcap.text.forms import HAN, normalize
+from zhcap.text.tokenizers import get_tokenizer
 from zhcap.vision.graphs import open_graph
 from zhcap.vision.specs import SIGLIP2
 
 LENGTH = 64  # The tower reads its padding, so any other length gives other embeddings.
+_CHINESE = re.compile(f"{HAN.pattern}+")
+
+
+def spaced(text: str) -> str:
+    """Chinese with spaces between its words, which the tower matches with photos far better."""
+    cut = get_tokenizer("jieba").cut
+    return normalize(_CHINESE.sub(lambda run: f" {' '.join(cut(run[0]))} ", normalize(text)))
 
 
 class TextEncoder(Protocol):
