@@ -1,6 +1,5 @@
 """SigLIP 2's text tower, which puts words and sentences in the same space as its photos."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Protocol
@@ -16,13 +15,11 @@ from zhcap.vision.graphs import open_graph
 from zhcap.vision.specs import SIGLIP2
 
 LENGTH = 64  # The tower reads its padding, so any other length gives other embeddings.
-_CHINESE = re.compile(f"{HAN.pattern}+")
 
 
 def spaced(text: str) -> str:
     """Chinese with spaces between its words, which the tower matches with photos far better."""
-    cut = get_tokenizer("jieba").cut
-    return normalize(_CHINESE.sub(lambda run: f" {' '.join(cut(run[0]))} ", normalize(text)))
+    return " ".join(get_tokenizer("jieba").split(text)) if HAN.search(text) else normalize(text)
 
 
 class TextEncoder(Protocol):
