@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,16 @@ PACKAGE = Path(__file__).parent
 ASSETS = PACKAGE / "assets"
 
 StrPath = str | os.PathLike[str]
-_SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+_SYSTEM_NAMES = {
+    *"__macosx @eadir @recycle #recycle #snapshot $recycle.bin lost+found".split(),
+    *("system volume information", "thumbs.db", "ehthumbs.db", "desktop.ini"),
+}
+_VIDEO = ".3gp .avi .flv .lrv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split()
+_RAW = (
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .kdc .mef .mos .mrw .nef .nrw .orf "
+    ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+).split()
+_VIDEO_OR_RAW = (*_VIDEO, *_RAW)
 
 
 def cache_dir(kind: str) -> Path:
@@ -33,7 +42,8 @@ def recipe_dir(kind: str) -> Path:
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a scratch path, file or folder, that becomes `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    # Cut short, because the target's own name may be as long as the system allows.
+    scratch = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
     try:
         yield scratch
         os.replace(scratch, target)
@@ -65,11 +75,18 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
     return digest.hexdigest()
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Every file below a folder, in a stable order, but for hidden and system ones."""
+def is_video_or_raw(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_OR_RAW)
+
+
+def visible_files(folder: Path, on_error: Callable[[OSError], object] | None = None) -> list[Path]:
+    """Every file below a folder, in a stable order, but for hidden and system ones.
+
+    `on_error` hears of each folder that cannot be listed.
+    """
     files: list[Path] = []
     seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # A link led back here.
             folders.clear()
             continue

@@ -36,7 +36,8 @@ class Captioner:
             raise UsageError(f"unknown precision '{precision}'; use int8 or float32")
         device = pick_device(device)
         self.models = [Model(model_folder(name), vocabulary) for name in names]
-        log.info("Model: %s", " + ".join(map(str, names)))
+        self.name = " + ".join(map(str, names))
+        log.info("Model: %s", self.name)
         self.device = device
         self.feeds: dict[Feed, Precision] = {}
         for each in self.models:

@@ -1,7 +1,7 @@
 """Turn what a user names, files and folders alike, into photos in a stable order."""
 
+import os
 from collections.abc import Iterable
-from os import PathLike, fspath
 from pathlib import Path
 
 from PIL import Image
@@ -9,19 +9,18 @@ from PIL import Image
 from zhcap.datasets.entries import has_photo_suffix
 from zhcap.errors import UsageError
 from zhcap.features.feeds import Named
-from zhcap.files import StrPath, visible_files
+from zhcap.files import StrPath, is_video_or_raw, visible_files
 from zhcap.progress import log
 from zhcap.vision.photos import looks_like_photo
 
 ImageInput = StrPath | bytes | Image.Image
 Images = ImageInput | Iterable[ImageInput]
-_NOT_WORTH_A_NOTE = (".txt", ".xmp", ".json", ".jsonl", ".csv", ".tsv", ".aae")
-# These are TIFF inside, and would open as their thumbnail.
-_RAW = (".dng", ".nef", ".nrw", ".arw", ".cr2", ".cr3", ".orf", ".rw2", ".pef", ".raf", ".srw")
+_COMPANIONS = (".txt", ".xmp", ".json", ".aae")  # What other programs keep beside a photo.
+_NOT_WORTH_A_NOTE = (*_COMPANIONS, ".jsonl", ".csv", ".tsv")
 
 
 def gather(images: Images) -> list[Named]:
-    if isinstance(images, str | PathLike | bytes | Image.Image):
+    if isinstance(images, str | os.PathLike | bytes | Image.Image):
         images = [images]
     photos: list[Named] = []
     for number, image in enumerate(images):
@@ -42,23 +41,46 @@ def take_shard(photos: list[Named], shard: str) -> list[Named]:
     return photos[int(index) :: int(count)]
 
 
+def without_companions(paths: list[str]) -> list[str]:
+    """`photos/*` also names videos, RAW files and sidecars, which are no failure in a folder."""
+    photos = {base for p in paths if has_photo_suffix(p) for base in (p, os.path.splitext(p)[0])}
+    others = {p for p in paths if is_video_or_raw(p) and os.path.isfile(p)}
+    others = {p for p in others if not _is_photo(Path(p))}
+    _note_skipped(len(others), "")
+    others |= {
+        p for p in paths if p.lower().endswith(_COMPANIONS) and os.path.splitext(p)[0] in photos
+    }
+    return [path for path in paths if path not in others]
+
+
 def _in_folder(folder: Path) -> list[Named]:
-    photos, skipped = [], 0
-    for file in visible_files(folder):
-        suffix = file.suffix.lower()
-        if suffix in _NOT_WORTH_A_NOTE or not (file.is_file() or file.is_symlink()):
+    photos, skipped, closed = [], 0, list[OSError]()
+    for file in visible_files(folder, closed.append):
+        if file.name.lower().endswith(_NOT_WORTH_A_NOTE):
             continue
-        if has_photo_suffix(file.name) or (suffix not in _RAW and looks_like_photo(file)):
+        if not os.path.isfile(file) and os.path.exists(file):  # Opening a pipe would wait for ever.
+            continue
+        if _is_photo(file):
             photos.append(Named(_printable(file), file))
         else:
             skipped += 1
-    if skipped:
-        log.info(
-            "Skipped %d files in %s that are not photos, such as videos and RAW.", skipped, folder
-        )
-    return photos
+    _note_skipped(skipped, f" in {folder}")
+    # A folder that cannot be listed gets an error record, so that its photos are missed aloud.
+    return photos + [Named(_printable(e.filename), Path(e.filename)) for e in closed]
+
+
+def _is_photo(file: Path) -> bool:
+    # Most RAW files are TIFF inside, and would open as their thumbnail.
+    return has_photo_suffix(file.name) or looks_like_photo(
+        file, tiff=not is_video_or_raw(file.name)
+    )
+
+
+def _note_skipped(count: int, place: str) -> None:
+    if count:
+        log.info("Skipped %d files%s that are not photos, such as videos and RAW.", count, place)
 
 
 def _printable(path: StrPath) -> str:
     """A name that is not valid in the system's encoding cannot go into JSON as it is."""
-    return fspath(path).encode(errors="backslashreplace").decode()
+    return os.fspath(path).encode(errors="backslashreplace").decode()

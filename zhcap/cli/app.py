@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from zhcap.errors import UsageError, ZhcapError
 from zhcap.version import __version__
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     captioning.caption,
     captioning.keywords,
     training.train,
@@ -21,7 +22,8 @@ for command in (
     *searching.COMMANDS,
     *drawing.COMMANDS,
     *serving.COMMANDS,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(data.app, name="data")
 

@@ -1,8 +1,5 @@
 """`zhcap caption` and `zhcap keywords`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,16 +8,24 @@ from typer import Argument, Option
 
 import zhcap
 from zhcap.cli import options as shared
-from zhcap.errors import UsageError, ZhcapError
 
 Paths = Annotated[list[str], Argument(help="Photos, and folders of them.")]
 Format = Annotated[
     str | None,
     Option(
         "--format",
-        help="text, jsonl, csv, coco, aic or sidecar. Default: by -o's extension, or text.",
+        help="text, jsonl, csv, coco, aic, sidecar or xmp. Default: by -o's extension, or text.",
+        autocompletion=shared.choices("text jsonl csv coco aic sidecar xmp"),
     ),
 ]
+Output = Annotated[
+    Path | None,
+    Option("-o", "--output", help="Write to this file. The same command continues a stopped run."),
+]
+Template = Annotated[
+    str | None, Option(help="A sidecar's text, such as 'my style, {caption} {keywords}'.")
+]
+Traditional = Annotated[bool, Option("--traditional", help="Write Traditional characters.")]
 Top = Annotated[int, Option(help="How many keywords.")]
 Shard = Annotated[str | None, Option(metavar="I/N", help="Take part I of N, counting from 0.")]
 
@@ -29,8 +34,10 @@ def caption(
     paths: Paths,
     model: shared.Models = None,
     output_format: Format = None,
-    output: shared.Output = None,
+    output: Output = None,
     overwrite: shared.Overwrite = False,
+    template: Template = None,
+    traditional: Traditional = False,
     include: Annotated[list[str] | None, Option(help="A word that the caption must have.")] = None,
     exclude: Annotated[list[str] | None, Option(help="A word that it must not have.")] = None,
     vocabulary: shared.Vocabulary = None,
@@ -56,8 +63,10 @@ def keywords(
     paths: Paths,
     model: shared.Models = None,
     output_format: Format = None,
-    output: shared.Output = None,
+    output: Output = None,
     overwrite: shared.Overwrite = False,
+    template: Template = None,
+    traditional: Traditional = False,
     vocabulary: shared.Vocabulary = None,
     top: Top = 5,
     shard: Shard = None,
@@ -75,48 +84,30 @@ def _run(
     output_format: str | None,
     output: Path | None,
     overwrite: bool,
+    template: str | None,
     vocabulary: Path | None,
     shard: str | None,
     device: str,
     precision: Any,
     **decoding: Any,
 ) -> None:
-    from zhcap import writers
-    from zhcap.captioning.inputs import gather, take_shard
     from zhcap.captioning.options import CaptionOptions
+    from zhcap.cli.bulk import BulkRun
     from zhcap.config import parse
-    from zhcap.files import refuse_overwrite
-    from zhcap.progress import log, track
-    from zhcap.records import Caption
+    from zhcap.writers import choose_format, sidecars
 
-    output_format = writers.choose_format(output_format, output, "text", "sidecar")
-    if output_format == "sidecar" and output:
-        raise UsageError("sidecars go beside their photos; drop -o")
-    refuse_overwrite(output, overwrite)
-    options = parse(
-        {key: value for key, value in decoding.items() if value is not None}, CaptionOptions
+    given = {key: value for key, value in decoding.items() if value is not None}
+    job = BulkRun(
+        paths=paths,
+        shard=shard,
+        load=lambda: zhcap.load(model, device=device, precision=precision, vocabulary=vocabulary),
+        vocabulary=vocabulary,
+        options=parse(given, CaptionOptions),
+        captions=captions,
+        output_format=choose_format(output_format, output, "text", *sidecars.SUFFIXES),
+        template=template,
+        output=output,
+        overwrite=overwrite,
     )
-    photos = gather(paths)
-    if not photos:
-        raise ZhcapError(f"there are no photos in {', '.join(paths)}; check the path")
-    photos = take_shard(photos, shard) if shard else photos
-    sidecars = writers.sidecar_paths(p.name for p in photos) if output_format == "sidecar" else {}
-    if kept := {name for name, path in sidecars.items() if path.exists() and not overwrite}:
-        log.info("Left %d existing sidecars as they are; --overwrite replaces them.", len(kept))
-        photos = [photo for photo in photos if photo.name not in kept]
-    captioner = zhcap.load(model, device=device, precision=precision, vocabulary=vocabulary)
-    failed = []
-
-    def results() -> Iterator[Caption]:
-        for result in track(captioner.stream(photos, options, captions), "Describing", len(photos)):
-            if result.error:
-                failed.append(result.image)
-                log.error("%s: %s", result.image, result.error)
-            yield result
-
-    if output_format == "sidecar":
-        writers.write_sidecars(results(), sidecars)
-    else:
-        with writers.output_file(output) if output else nullcontext(sys.stdout) as stream:
-            writers.WRITERS[output_format](results(), stream)
-    raise typer.Exit(1 if failed else 0)
+    job.run()
+    raise typer.Exit(1 if job.failures else 0)

@@ -34,6 +34,7 @@ def _bar(label: str, total: int | None) -> Iterator[progress.Advance]:
     columns = (
         rich.TextColumn("{task.description}", markup=False),
         *rich.Progress.get_default_columns()[1:],
+        rich.MofNCompleteColumn(),
     )
     console = Console(stderr=True, soft_wrap=True)
     with rich.Progress(

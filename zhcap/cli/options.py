@@ -1,23 +1,39 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+
+def choices(words: str) -> Callable[[], list[str]]:
+    """What the shell offers for an option's value."""
+    return lambda: words.split()
+
+
 Models = Annotated[
     list[str] | None,
     Option("--model", help="A model folder, a hub name or 'builtin'. Repeat it for an ensemble."),
 ]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Precision = Annotated[str | None, Option(help="The encoder's: int8, or float32 (slower).")]
+Device = Annotated[
+    str, Option(help="auto, cpu, cuda, cuda:N or mps.", autocompletion=choices("auto cpu cuda mps"))
+]
+Precision = Annotated[
+    str | None,
+    Option(
+        help="The encoder's: int8, or float32 (slower).", autocompletion=choices("int8 float32")
+    ),
+]
 Vocabulary = Annotated[Path | None, Option(help="A file of your own keywords, one on each line.")]
 Data = Annotated[Path | None, Option(help="A data set's folder or caption file.")]
 Images = Annotated[Path | None, Option(help="Where the photos are, if not beside the captions.")]
 ImageColumn = Annotated[str | None, Option(help="The column of photo names, by header or number.")]
 CaptionColumn = Annotated[str | None, Option(help="The column of captions, by header or number.")]
 TOKENIZER_HELP = "jieba, pkuseg, char, or none for text already split on spaces."
-Tokenizer = Annotated[str, Option(help=TOKENIZER_HELP)]
+Tokenizer = Annotated[
+    str, Option(help=TOKENIZER_HELP, autocompletion=choices("jieba pkuseg char none"))
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Write the captions to this file.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
@@ -32,6 +48,7 @@ HumanCeiling = Annotated[
     bool, Option("--human-ceiling", help="Score each reference against the rest.")
 ]
 PerPhoto = Annotated[Path | None, Option(help="Write each photo's scores to this .jsonl or .csv.")]
+Report = Annotated[Path | None, Option(help="Write the scores and example photos to this .html.")]
 Scorer = Annotated[str, Option(help="zhcap, or official for pycocoevalcap.")]
 Frequencies = Annotated[
     Path | None, Option(help="A caption file to take CIDEr's frequencies from.")

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import zhcap
 from zhcap.cli import options as shared
+from zhcap.errors import DataError, UsageError
 
 
 def score(
@@ -20,6 +21,10 @@ def score(
     characters: shared.Characters = False,
     human_ceiling: shared.HumanCeiling = False,
     per_photo: shared.PerPhoto = None,
+    report: shared.Report = None,
+    images: Annotated[
+        Path | None, Option(help="The report's photos, if not beside the references.")
+    ] = None,
     subset: Annotated[bool, Option("--subset", help="Score only the captioned photos.")] = False,
     training: Annotated[
         Path | None, Option(help="Training captions, to count copies of them.")
@@ -33,15 +38,25 @@ def score(
 ) -> None:
     """Score any system's captions against references."""
     options = _score_options(locals())
-    from zhcap.cli.tables import report
-    from zhcap.files import refuse_overwrite
+    from zhcap.cli import tables
+    from zhcap.scoring.pairing import References
     from zhcap.scoring.systems import score_systems
 
-    refuse_overwrite(per_photo, overwrite)
-    results = score_systems(captions, refs, options)
+    _check_outputs([per_photo, report], overwrite)
+    if images and not images.exists():
+        raise DataError(f"there is no folder {images}; check --images")
+    references = References(refs, options.columns)
+    results = score_systems(captions, references, options)
     for result, path in zip(results, captions, strict=True):
         result.system = str(path) if len(captions) > 1 else None
-    report(results, per_photo, as_json)
+    if report:
+        from zhcap.pictures.report import Report, photos_of
+
+        files = photos_of(refs, images, options.columns)
+        alike = len({path.name for path in captions}) < len(captions)
+        names = [str(path) if alike else path.name for path in captions]
+        Report(results, names, references.texts).write(report, files)
+    tables.report(results, per_photo, as_json)
     faults = (r.mismatches for r in results)
     raise typer.Exit(any(m.missing or m.empty or m.duplicate or m.extra for m in faults))
 
@@ -56,6 +71,7 @@ def evaluate(
     characters: shared.Characters = False,
     human_ceiling: shared.HumanCeiling = False,
     per_photo: shared.PerPhoto = None,
+    report: shared.Report = None,
     document_frequencies: shared.Frequencies = None,
     scorer: shared.Scorer = "zhcap",
     beam_size: shared.BeamSize = None,
@@ -76,22 +92,19 @@ def evaluate(
     scoring = _score_options(locals())
     from zhcap import writers
     from zhcap.captioning.options import CaptionOptions
-    from zhcap.cli.tables import report, report_recalls
+    from zhcap.cli import tables
     from zhcap.config import parse
-    from zhcap.errors import UsageError
     from zhcap.evaluation import evaluate_model, matcher_among, matcher_ranks
-    from zhcap.files import refuse_overwrite
     from zhcap.matching.recall import recalls
     from zhcap.records import Caption
 
     output_format = writers.choose_format(output_format, output, "jsonl")
-    for path in (output, per_photo):
-        refuse_overwrite(path, overwrite)
+    _check_outputs([output, per_photo, report], overwrite)
     if matcher := matcher_among(model, device):
-        if output or per_photo:
-            raise UsageError("a matcher writes no captions; drop -o and --per-photo")
+        if output or per_photo or report:
+            raise UsageError("a matcher writes no captions; drop -o, --per-photo and --report")
         found = matcher_ranks(matcher, testset, data, images, scoring.columns, precision)  # type: ignore[arg-type]
-        return report_recalls(recalls(*found), as_json)
+        return tables.report_recalls(recalls(*found), as_json)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
     options = parse(decoding, CaptionOptions)
     captioner = zhcap.load(model, device=device, precision=precision)  # type: ignore[arg-type]
@@ -103,7 +116,22 @@ def evaluate(
                 writers.write_coco(bare, stream, {e.name: e.photo_id for e in examples})
             else:
                 writers.WRITERS[output_format](bare, stream)
-    return report([result], per_photo, as_json)
+    if report:
+        from zhcap.pictures.report import Report
+
+        page = Report([result], [captioner.name], {e.name: e.captions for e in examples})
+        page.write(report, {e.name: e.file for e in examples})
+    return tables.report([result], per_photo, as_json)
+
+
+def _check_outputs(paths: list[Path | None], overwrite: bool) -> None:
+    from zhcap.files import refuse_overwrite
+
+    given = [path.resolve() for path in paths if path]
+    if len(set(given)) < len(given):
+        raise UsageError("two outputs have one name; give each its own file")
+    for path in paths:
+        refuse_overwrite(path, overwrite)
 
 
 def _score_options(arguments: dict[str, Any]) -> Any:
@@ -111,7 +139,7 @@ def _score_options(arguments: dict[str, Any]) -> Any:
     from zhcap.scoring.options import ScoreOptions
 
     given = {key: arguments[key] for key in ScoreOptions.__dataclass_fields__ if key in arguments}
-    given["per_photo"] = bool(given["per_photo"])
+    given["per_photo"] = bool(given["per_photo"] or arguments["report"])
     return ScoreOptions(
         **given, columns=Columns(arguments["image_column"], arguments["caption_column"])
     )

@@ -6,21 +6,7 @@ from pathlib import Path
 from zhcap import writers
 from zhcap.progress import log
 from zhcap.records import Recalls, Scores
-
-_METRICS = {
-    **{f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)},
-    **{f"bleu{n}_nobp": f"BLEU-{n}, no brevity penalty" for n in range(1, 5)},
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-}
-_DIVERSITY = {
-    "mean_length": "Mean length",
-    "distinct_words": "Distinct words",
-    "unique_captions": "Unique captions, %",
-    "copied_from_training": "Copied from training, %",
-}
-_KEYWORDS = {"keyword_map": "Keyword mAP", "keyword_precision_at_5": "Keyword precision at 5"}
+from zhcap.scoring import labels
 
 
 def report(results: Sequence[Scores], per_photo: Path | None, as_json: bool) -> None:
@@ -72,27 +58,17 @@ def _print_table(results: Sequence[Scores], names: Sequence[str | None] = ()) ->
     table = Table("", *headers, *["Human ceiling"] * bool(ceiling), box=box.SIMPLE_HEAD)
     for column in table.columns:
         column.overflow = "fold"
-    for key, label in _METRICS.items():
-        table.add_row(
-            label, *(_cell(r, key) for r in results), *([_number(ceiling[key])] if ceiling else [])
-        )
-    for labels, sources in ((_DIVERSITY, [r.diversity for r in results]), (_KEYWORDS, results)):
-        for key, label in labels.items():
-            if getattr(sources[0], key) is not None:
-                table.add_row(label, *(_number(getattr(source, key)) for source in sources))
-    table.add_row("Photos", *(str(result.images) for result in results))
+    for key, label in labels.METRICS.items():
+        human = [labels.number(ceiling[key])] if ceiling else []
+        table.add_row(label, *(_cell(result, key) for result in results), *human)
+    for row in labels.other_rows(results):
+        table.add_row(*row)
     Console(markup=False, highlight=False).print(table)
     print(results[0].signature)
 
 
 def _cell(result: Scores, key: str) -> str:
-    text = _number(getattr(result, key))
-    if key in result.intervals and getattr(result, key) is not None:
-        text += " ({:.1f}–{:.1f})".format(*result.intervals[key])
-    if result.p_values and key in result.p_values:
-        text += f" p={result.p_values[key]:.3f}"
-    return text
-
-
-def _number(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+    value = labels.number(getattr(result, key))
+    return " ".join(
+        filter(None, (value, labels.interval(result, key), labels.p_value(result, key)))
+    )

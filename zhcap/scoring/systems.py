@@ -14,14 +14,18 @@ from zhcap.scoring.scorer import Scorer
 
 
 def score_systems(
-    systems: Sequence[Source], references: Source, options: ScoreOptions
+    systems: Sequence[Source], references: Source | References, options: ScoreOptions
 ) -> list[Scores]:
     if options.scorer not in ("zhcap", "official"):
         raise UsageError(f"unknown scorer '{options.scorer}'; use zhcap or official")
     if options.scorer == "official" and options.document_frequencies:
         raise UsageError("the official scorer takes no document frequencies; drop one option")
     with _without_collection():
-        known = References(references, options.columns)
+        known = (
+            references
+            if isinstance(references, References)
+            else References(references, options.columns)
+        )
         pairs = [known.pair(_system_entries(system, options.columns)) for system in systems]
         photos, notes = _choose_photos(known, pairs, options.subset)
         texts = {photo: known.texts[photo] for photo in photos}

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections import Counter
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,27 +12,38 @@ import msgspec
 
 from zhcap.datasets.entries import has_photo_suffix
 from zhcap.errors import UsageError, ZhcapError
-from zhcap.files import atomic, write_bytes
+from zhcap.files import atomic
 from zhcap.records import Caption
+from zhcap.writers.template import compose
 
 Writer = Callable[[Iterable[Caption], TextIO], None]
+SUBMISSIONS = ("coco", "aic")  # One JSON value, which is of no use until it is whole.
+
+_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]")
+_ENDS_A_CELL_SOMEWHERE = re.compile(r"[\r\t;]")
 
 
 def to_json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
 
 
-def write_text(results: Iterable[Caption], stream: TextIO) -> None:
-    for result in results:
-        if result.error:
-            continue
-        keywords = "  ".join(f"{k.word} {k.probability:.2f}" for k in result.keywords or ())
-        lines = [f"{each.caption}\t{each.score:.2f}" for each in result.alternatives or ()]
-        name = "".join(
-            c if c.isprintable() or c == "\u3000" else repr(c)[1:-1] for c in result.image
-        )
-        for line in lines or [keywords if result.caption is None else result.caption]:
-            print(f"{name}\t{line}", file=stream, flush=True)
+def one_line(text: str) -> str:
+    """A name's control characters would otherwise break the line, or drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\u3000" else repr(c)[1:-1] for c in text)
+
+
+def write_text(results: Iterable[Caption], stream: TextIO, template: str | None = None) -> None:
+    for result in (result for result in results if not result.error):
+        if template:
+            lines = [one_line(compose(result, template))]
+        elif result.alternatives:
+            lines = [f"{each.caption}\t{each.score:.2f}" for each in result.alternatives]
+        elif result.caption is None:
+            lines = ["  ".join(f"{k.word} {k.probability:.2f}" for k in result.keywords or ())]
+        else:
+            lines = [result.caption]
+        for line in lines:
+            print(f"{one_line(result.image)}\t{line}", file=stream, flush=True)
 
 
 def write_jsonl(results: Iterable[object], stream: TextIO) -> None:
@@ -44,15 +55,14 @@ def write_table(rows: Iterable[Mapping[str, Any]], stream: TextIO) -> None:
     """CSV that Chinese Excel opens: it needs the byte order mark, and would run a cell with =."""
     if stream.encoding.lower().replace("-", "") == "utf8":
         stream.write("\ufeff")
-    table = csv.writer(stream, lineterminator="\n")
+    plain = csv.writer(stream, lineterminator="\n")
+    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for number, row in enumerate(rows):
-        table.writerows([] if number else [list(row)])
-        table.writerow(
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-            else cell
-            for cell in row.values()
-        )
+        plain.writerows([] if number else [list(row)])
+        cells = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row.values()]
+        splits = any(isinstance(c, str) and _ENDS_A_CELL_SOMEWHERE.search(c) for c in cells)
+        (quoted if splits else plain).writerow(cells)
+        stream.flush()
 
 
 def write_csv(results: Iterable[Caption], stream: TextIO) -> None:
@@ -96,32 +106,9 @@ def _write_submission(
             raise ZhcapError(
                 f"{other} and {result.image} would share the id {key}; rename one, or use jsonl"
             )
-        records.append({"image_id": key, "caption": _plain_text(result)})
+        records.append({"image_id": key, "caption": compose(result)})
     # Escaped to ASCII, because those scorers open the file in the system's encoding.
     print(json.dumps(records), file=stream)
-
-
-def sidecar_paths(photos: Iterable[str]) -> dict[str, Path]:
-    """`a.txt` for `a.jpg`; but `a.jpg.txt` where another photo in the folder is also named `a`."""
-    stems: dict[Path, Counter[str]] = {}
-    paths = {}
-    for name in photos:
-        photo = Path(name)
-        if photo.parent not in stems:
-            siblings = (file for file in photo.parent.glob("*") if has_photo_suffix(file.name))
-            stems[photo.parent] = Counter(file.stem.casefold() for file in siblings)
-        alone = has_photo_suffix(name) and stems[photo.parent][photo.stem.casefold()] <= 1
-        paths[name] = photo.with_name(f"{photo.stem if alone else photo.name}.txt")
-    return paths
-
-
-def write_sidecars(results: Iterable[Caption], paths: Mapping[str, Path]) -> None:
-    for result in (result for result in results if not result.error):
-        write_bytes(paths[result.image], f"{_plain_text(result)}\n".encode())
-
-
-def _plain_text(result: Caption) -> str:
-    return result.caption or ", ".join(keyword.word for keyword in result.keywords or ())
 
 
 WRITERS: dict[str, Writer] = {
