@@ -113,11 +113,11 @@ def index_photos(
     return update_index(folder, index, lambda: load(model, device=device))
 
 
-def open_index(index: StrPath | None = None) -> PhotoIndex:
-    """Open an index for searching; by default, the one that `index_photos` writes by default."""
+def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) -> PhotoIndex:
+    """Open an index for searching. A trained `matcher` reranks the best candidates."""
     from zhcap.index.photo_index import PhotoIndex
 
-    return PhotoIndex(index)
+    return PhotoIndex(index, matcher)
 
 
 def _score_options(

@@ -28,6 +28,12 @@ def fetch(name: str, files: list[str], revision: str | None = None) -> Path:
 
 def fetch_file(name: str, file: str, revision: str) -> Path:
     """One file at a fixed commit, which needs no network once it is cached."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's documented layout. Importing the client is a good part of a cold search.
+    cached = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", revision, file)
+    if cached.is_file():
+        return cached
     from huggingface_hub import hf_hub_download
 
     with downloading(name):

@@ -44,9 +44,13 @@ class Recalls(Struct):
 
 
 class Hit(Struct):
+    """A photo that a search found, with what was stored when it was indexed."""
+
     image: str
     score: float
     caption: str | None = None
+    keywords: list[Keyword] = []
+    close: bool = False  # A good match, and not merely one of the nearest.
 
 
 class IndexUpdate(Struct):

@@ -44,6 +44,7 @@ def search(
     ],
     index_dir: Index = None,
     top: Annotated[int, Option(help="How many photos.")] = 10,
+    matcher: Annotated[str | None, Option(help="A trained matcher, to rerank the best.")] = None,
     as_json: shared.Json = False,
 ) -> None:
     """Find indexed photos by a description, or by their likeness to a photo."""
@@ -51,16 +52,18 @@ def search(
 
     from zhcap.datasets.entries import has_photo_suffix
     from zhcap.progress import log
+    from zhcap.vision.photos import looks_like_photo
+    from zhcap.writers.formats import one_line
 
     text = " ".join(query)
-    photos = zhcap.open_index(index_dir)
-    is_photo = has_photo_suffix(text) or os.path.isfile(text)
+    photos = zhcap.open_index(index_dir, matcher=matcher)
+    is_photo = has_photo_suffix(text) or (os.path.isfile(text) and looks_like_photo(Path(text)))
     hits = photos.search(Path(text) if is_photo else text, top)
     if as_json:
         print(json.dumps(msgspec.to_builtins(hits), ensure_ascii=False))
     else:
         for hit in hits:
-            print(f"{hit.score:.3f}\t{hit.image}\t{hit.caption}")
+            print(f"{hit.score:.3f}\t{one_line(hit.image)}\t{hit.caption}")
     if not photos.matches_well(hits):
         log.info("Nothing matches well; these are the nearest." if hits else "The index is empty.")
     if absent := sum(not os.path.exists(hit.image) for hit in hits):

@@ -12,7 +12,7 @@ from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.inputs import gather
 from zhcap.errors import DataError, PhotoError
 from zhcap.files import StrPath
-from zhcap.index.changes import identified, is_gone, is_unchanged, look_at
+from zhcap.index.changes import identified, is_as_indexed, is_gone, is_unchanged, look_at
 from zhcap.index.describing import describe
 from zhcap.index.store import Content, File, Store, index_folder
 from zhcap.records import Caption, IndexUpdate
@@ -127,7 +127,7 @@ class _Update:
             return self._fail(file.path, str(content))
         try:
             file = identified(file)
-            if not is_unchanged(look_at(Path(os.fsdecode(file.path))), file):
+            if not is_as_indexed(file):
                 return self._fail(file.path, "the file changed while it was read; index again")
         except OSError as error:
             return self._fail(file.path, describe_failure(error))

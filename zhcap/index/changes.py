@@ -17,6 +17,11 @@ def is_unchanged(now: File, stored: File | None) -> bool:
     return stored is not None and (now.size, now.modified) == (stored.size, stored.modified)
 
 
+def is_as_indexed(file: File) -> bool:
+    path = Path(os.fsdecode(file.path))
+    return os.access(path, os.R_OK) and is_unchanged(look_at(path), file)
+
+
 def identified(file: File) -> File:
     path = Path(os.fsdecode(file.path))
     drive = next(filter(os.path.ismount, path.resolve().parents))

@@ -1,7 +1,5 @@
 """Every photo's embedding, in one byte a number, and the exact scan over them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from zhcap.index.store import Store
@@ -13,21 +11,10 @@ RECORD = np.dtype([("scale", "<f4"), ("hubness", "<f4"), ("values", "i1", WIDTH)
 _BLOCK = 8192
 
 
-def pack(embeddings: Array, hubness: Array) -> list[bytes]:
-    """Unit embeddings [N, D] → a record for each."""
-    records = np.zeros(len(embeddings), RECORD)
-    values = np.rint(embeddings * (127 / np.abs(embeddings).max(1, keepdims=True)))
-    records["values"], records["hubness"] = values, hubness
-    records["scale"] = 1 / np.linalg.norm(values, axis=1)
-    return [record.tobytes() for record in records]
-
-
-def as_records(vectors: Sequence[bytes]) -> Array:
-    return np.frombuffer(b"".join(vectors), RECORD)
-
-
-def embeddings_of(records: Array) -> Array:
-    return records["values"] * records["scale"][:, None]
+def pack(embedding: Array, hubness: float) -> bytes:
+    """One record, whose values times its scale are a unit vector."""
+    values = np.rint(embedding * (127 / np.abs(embedding).max()))
+    return np.array((1 / np.linalg.norm(values), hubness, values), RECORD).tobytes()
 
 
 class Vectors:
@@ -45,7 +32,7 @@ class Vectors:
             row_ids, vectors = zip(*rows, strict=True)
             if set(map(len, vectors)) != {RECORD.itemsize}:
                 raise store.damaged()
-            ids, records = np.array(row_ids), as_records(vectors)
+            ids, records = np.array(row_ids), np.frombuffer(b"".join(vectors), RECORD)
             if blocks and len(blocks[-1][0]) + len(ids) <= _BLOCK:
                 last_ids, last_records = blocks.pop()
                 ids, records = np.append(last_ids, ids), np.append(last_records, records)
