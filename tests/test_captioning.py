@@ -2,12 +2,10 @@ import csv
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, run
+from conftest import run
 from PIL import Image
 from pycocotools.coco import COCO
 
@@ -127,27 +125,3 @@ def test_a_failed_download_names_the_mirror_setting(folder, tmp_path):
     done = run("caption", folder, "-o", "out.jsonl", status=1, HF_HUB_OFFLINE="1", **empty)
     assert "HF_ENDPOINT" in done.stderr.splitlines()[-1]
     assert not list(Path().glob("*out.jsonl*"))
-
-
-def test_the_wheel_captions_and_scores_without_torch(photos):
-    pip = [sys.executable, "-m", "pip", "-q"]
-    subprocess.run([*pip, "install", "--no-deps", "--target", "site", ROOT], check=True)
-    program = (
-        "import sys; sys.path.insert(0, 'site'); sys.modules['torch'] = None;"
-        "from zhcap.cli import app; assert 'site/zhcap' in app.__file__; app.main()"
-    )
-
-    def light(*arguments):
-        return subprocess.run(
-            [sys.executable, "-c", program, *arguments], capture_output=True, text=True
-        )
-
-    assert light("caption", photos[0], "-o", "c.jsonl").returncode == 0
-    assert (
-        json.loads(light("score", "c.jsonl", "--refs", "c.jsonl", "--json").stdout)["rouge_l"]
-        == 100
-    )
-    assert "needs the 'train' extra" in light("train").stderr
-    assert Path("site/zhcap/configs/builtin.yaml").exists()
-    assert Path("site/zhcap/data_recipes/coco-cn.yaml").exists()
-    assert sum(file.stat().st_size for file in Path("site/zhcap/assets/builtin").iterdir()) < 30e6

@@ -38,9 +38,16 @@ def _bar(label: str, total: int | None) -> Iterator[progress.Advance]:
     )
     console = Console(stderr=True, soft_wrap=True)
     with rich.Progress(
-        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        speed_estimate_period=300,
     ) as bars:
         task = bars.add_task(label, total=total)
+        bars.advance(
+            task, 0
+        )  # Or the first batch, which arrives all at once, seems to take no time.
         yield lambda amount: bars.advance(task, amount)
 
 

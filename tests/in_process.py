@@ -1,0 +1,33 @@
+"""The command, run in the test's own process, which saves starting Python and the encoder."""
+
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+
+import zhcap
+from zhcap import progress
+from zhcap.cli.app import main
+
+_load_once = cache(zhcap.load)
+
+
+def call(*arguments, status=0):
+    output, notes = io.StringIO(), io.StringIO()
+    with (
+        patch.object(sys, "argv", ["zhcap", *map(str, arguments)]),
+        patch.object(zhcap, "load", lambda model, **how: _load_once(model and tuple(model), **how)),
+        # The command installs its display, which must not outlast it.
+        patch.multiple(progress.log, handlers=[], propagate=True),
+        patch.object(progress, "bar", progress.bar),
+        redirect_stdout(output),
+        redirect_stderr(notes),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    assert stop.value.code == status, notes.getvalue()
+    return SimpleNamespace(stdout=output.getvalue(), stderr=notes.getvalue())
