@@ -1,5 +1,84 @@
-"""Commands."""
+"""`zhcap explain` and `zhcap curves`."""
 
-from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from typer import Argument, Option
+
+import zhcap
+from zhcap.cli import options as shared
+from zhcap.errors import PhotoError, UsageError
+
+_PICTURE_HELP = "The picture to write: .png, .jpg, .webp or .pdf."
+
+
+def explain(
+    photo: Annotated[Path, Argument(help="One photo.")],
+    model: Annotated[
+        str | None, Option(help="A model folder, a hub name or 'builtin'.", show_default=False)
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", help=f"{_PICTURE_HELP} Default: NAME-explained.png, here."),
+    ] = None,
+    overwrite: shared.Overwrite = False,
+    top: Annotated[int, Option(help="How many keywords.")] = 5,
+    include: Annotated[list[str] | None, Option(help="A word that the caption must have.")] = None,
+    exclude: Annotated[list[str] | None, Option(help="A word that it must not have.")] = None,
+    traditional: Annotated[bool, Option("--traditional", help="Traditional characters.")] = False,
+    vocabulary: shared.Vocabulary = None,
+    device: shared.Device = "auto",
+    precision: shared.Precision = None,
+) -> None:
+    """Draw a photo's caption, its keywords, and where the model saw each."""
+    from zhcap.captioning.describer import Describer
+    from zhcap.captioning.options import CaptionOptions
+    from zhcap.config import parse
+    from zhcap.features.feeds import Named
+    from zhcap.pictures import figure, painting
+    from zhcap.pictures.explaining import MAX_MAPS, Explainer
+    from zhcap.progress import log
+
+    if not 1 <= top <= MAX_MAPS:
+        raise UsageError(f"one picture holds 1 to {MAX_MAPS} keywords; change --top")
+    if photo.is_dir():
+        raise UsageError(f"{photo} is a folder; name one photo in it")
+    output = output or Path(f"{photo.stem}-explained.png")
+    if output.exists() and photo.exists() and output.samefile(photo):
+        raise UsageError(f"{output} is the photo itself; choose another name")
+    painting.check_target(output, overwrite)
+    words = {"include": include or [], "exclude": exclude or []}
+    options = parse({"top": top, "traditional": traditional, **words}, CaptionOptions)
+    how: dict[str, Any] = {"device": device, "precision": precision, "vocabulary": vocabulary}
+    captioner = zhcap.load(model, **how)
+    explainer = Explainer(captioner)
+    (seen,) = explainer.reader.stream([Named(str(photo), photo)])
+    if isinstance(seen, PhotoError):
+        raise PhotoError(f"{photo}: {seen}")
+    describer = Describer(captioner.models, options)
+    (record,) = describer.records([(str(photo), seen)])
+    explanation = explainer.explain(describer, record, seen)
+    if explanation.maps is None:
+        log.info("No keyword maps: this model's encoder does not pool by averaging a feature map.")
+    shown = painting.preview(photo, figure.PHOTO_SIDE)
+    painting.save(figure.draw_explanation(shown, explanation), output)
+    print(record.caption)
+    log.info("Wrote %s", output)
+
+
+def curves(
+    runs: Annotated[list[Path], Argument(help="Run folders, or their curves.csv.")],
+    output: Annotated[Path, Option("-o", "--output", help=_PICTURE_HELP)] = Path("curves.png"),
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Draw the perplexity of runs after each epoch."""
+    from zhcap.pictures import painting
+    from zhcap.pictures.curves import draw_curves, read_curves
+    from zhcap.progress import log
+
+    painting.check_target(output, overwrite)
+    painting.save(draw_curves(read_curves(runs)), output)
+    log.info("Wrote %s", output)
+
+
+COMMANDS = explain, curves

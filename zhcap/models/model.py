@@ -33,6 +33,7 @@ class Sight(NamedTuple):
 
 class Model:
     def __init__(self, folder: Path, vocabulary: StrPath | None = None) -> None:
+        self.folder = folder
         self.manifest = manifest = read_manifest(folder)
         if manifest.matcher:
             raise ModelError(f"{folder} is a matcher; use it with: zhcap search --matcher")
@@ -71,6 +72,12 @@ class Model:
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
         return Sight(pooled, regions, keywords, evidence.probability, evidence)
+
+    def keyword_logits(self, features: Array) -> Array:
+        """What a linear keyword head makes of features [N, D], taken for whole photos."""
+        if self.manifest.bridge:
+            (features,) = self._graphs["bridge"](features)
+        return self._graphs["keywords"](features)[0]
 
     def start(self, sight: Sight) -> Start:
         inputs = (x for x in (sight.pooled, sight.keywords, sight.regions) if x is not None)

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable
 
 import uharfbuzz as hb
+from PIL import ImageFont
 
 from zhcap.files import ASSETS
 
@@ -11,10 +12,14 @@ FONT = ASSETS / "font" / "NotoSansSC-GBK.otf"
 _LICENCE_NAMES = (13, 14)  # The entries of a font's name table that give its terms.
 
 
+def font(size: float) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(FONT, size, layout_engine=ImageFont.Layout.BASIC)
+
+
 def embedded_font_css(text: str) -> str:
     """An @font-face rule for the family "zhcap", holding only the characters of `text`."""
-    font = subset(hb.Face(hb.Blob.from_file_path(FONT)), map(ord, set(text)))
-    source = f"data:font/otf;base64,{base64.b64encode(font).decode()}"
+    cut = subset(hb.Face(hb.Blob.from_file_path(FONT)), map(ord, set(text)))
+    source = f"data:font/otf;base64,{base64.b64encode(cut).decode()}"
     return f'@font-face {{ font-family: "zhcap"; src: url({source}); }}'
 
 

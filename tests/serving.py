@@ -1,0 +1,49 @@
+"""A real server on a free port, in a thread, for the tests of the API and of the page."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+from functools import cache
+
+import httpx
+from conftest import ROOT
+from PIL import Image, ImageDraw
+
+import zhcap
+from zhcap.server.listening import Listener
+
+CAT = ROOT / "docs" / "cat.jpg"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@cache
+def builtin():
+    return zhcap.load("builtin")
+
+
+@contextmanager
+def serving(index=None, host="127.0.0.1", token=None):
+    """Yields a client of the server, and the listener."""
+    listener = Listener(host, 0, token)
+    server = listener.server(builtin(), index)
+    thread = threading.Thread(target=server.run, args=([listener.socket],))
+    thread.start()
+    try:
+        with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as client:
+            yield client, listener
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def indexed_album(folder):
+    """A cat with markup for a name, and a red disc. A second cat lies there, but is not indexed."""
+    album = folder / "相册"
+    album.mkdir()
+    shutil.copy(CAT, album / f"{MARKUP}.jpg")
+    disc = Image.new("RGB", (200, 200), "white")
+    ImageDraw.Draw(disc).circle((100, 100), 60, "red")
+    disc.save(album / "disc.png")
+    zhcap.index_photos(album, folder / "index")
+    shutil.copy(CAT, album / "private.jpg")
+    return zhcap.open_index(folder / "index")
