@@ -1,5 +1,46 @@
-"""Commands."""
+"""`zhcap serve`."""
 
-from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from typer import Option
+
+import zhcap
+from zhcap.cli import options as shared
+
+
+def serve(
+    model: shared.Models = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None,
+        Option(envvar="ZHCAP_TOKEN", help="Default: none on loopback, a random one elsewhere."),
+    ] = None,
+    index_dir: Annotated[
+        Path | None,
+        Option("--index", help="An index to search. Default, on loopback: that of 'zhcap index'."),
+    ] = None,
+    vocabulary: shared.Vocabulary = None,
+    device: shared.Device = "auto",
+    precision: shared.Precision = None,
+) -> None:
+    """Run a local web page and HTTP API."""
+    from zhcap.index.store import FILE, index_folder
+    from zhcap.progress import log
+    from zhcap.server.listening import Listener
+
+    listener = Listener(host, port, token)
+    # Someone's own photos go out to other machines only when their index is named.
+    searchable = index_dir or (listener.loopback and (index_folder(None) / FILE).is_file())
+    index = zhcap.open_index(index_dir) if searchable else None
+    how: dict[str, Any] = {"device": device, "precision": precision, "vocabulary": vocabulary}
+    server = listener.server(zhcap.load(model, **how), index)
+    made_up = f"#token={listener.token}" if listener.token != token else ""
+    log.info("Serving at %s%s  (Ctrl+C stops it)", listener.url, made_up)
+    with suppress(KeyboardInterrupt):
+        server.run([listener.socket])
+
+
+COMMANDS = (serve,)

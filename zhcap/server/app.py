@@ -1,0 +1,64 @@
+"""The page and the API as one application, behind the guard."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from zhcap.captioning.captioner import Captioner
+from zhcap.errors import ZhcapError
+from zhcap.index.photo_index import PhotoIndex
+from zhcap.pictures.fonts import FONT
+from zhcap.server.guard import Guard, refusal
+from zhcap.server.messages import SCHEMAS
+from zhcap.server.routes import captioning_routes, search_routes
+from zhcap.version import __version__
+
+PAGE = Path(__file__).parent / "page"
+
+
+def create_app(
+    captioner: Captioner, index: PhotoIndex | None, loopback: bool, token: str | None
+) -> ASGIApp:
+    # FastAPI's own documentation pages load their scripts from other hosts.
+    app = FastAPI(title="zhcap", version=__version__, docs_url=None, redoc_url=None)
+    app.include_router(captioning_routes(captioner, searchable=index is not None))
+    app.include_router(search_routes(index))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(PAGE / "index.html")
+
+    @app.get("/page/font.otf", include_in_schema=False)
+    async def font() -> Response:
+        return FileResponse(FONT)
+
+    app.mount("/page", StaticFiles(directory=PAGE))
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> Response:
+        return refusal(error)
+
+    @app.exception_handler(ZhcapError)
+    async def failed(_: Request, error: ZhcapError) -> Response:
+        return refusal(HTTPException(422, str(error)))
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        problems = "; ".join(
+            f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg']}" for each in error.errors()[:5]
+        )
+        return refusal(HTTPException(422, f"{problems}; /openapi.json lists the fields"))
+
+    description = app.openapi()  # FastAPI keeps it, and knows only pydantic's types.
+    description["components"]["schemas"].update(SCHEMAS)
+    if token:
+        description["components"]["securitySchemes"] = {
+            "token": {"type": "http", "scheme": "bearer"}
+        }
+        description["security"] = [{"token": []}]
+    return Guard(app, loopback, token)

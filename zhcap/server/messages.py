@@ -1,0 +1,107 @@
+"""What requests and answers hold. The OpenAPI description is made from these."""
+
+import threading
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Form, Response, UploadFile
+from msgspec import Struct
+from pydantic import BaseModel, Field
+
+from zhcap.captioning.options import CaptionOptions
+from zhcap.config import parse
+from zhcap.features.feeds import Named
+from zhcap.pictures.explaining import MAX_MAPS
+from zhcap.records import Caption, Hit
+from zhcap.server import limits
+from zhcap.writers import to_json
+
+
+class Upload:
+    """It stays in its temporary file until its turn, so that a long queue takes little memory."""
+
+    def __init__(self, file: UploadFile) -> None:
+        self.name, self._stream = file.filename or "image", file.file
+        self._lock = threading.Lock()
+
+    def read_bytes(self) -> bytes:
+        # Each encoder of an ensemble reads it, and at the same time.
+        with self._lock:
+            self._stream.seek(0)
+            return self._stream.read()
+
+
+class CaptionRequest(BaseModel, extra="forbid"):
+    """The fields other than `image` are the options of `zhcap caption`."""
+
+    image: UploadFile
+    include: list[str] = Field([], description="Words that the caption must have.")
+    exclude: list[str] = Field(
+        [], max_length=limits.MAX_EXCLUDED, description="Words that it must not have."
+    )
+    top: int = Field(5, ge=0, le=limits.MAX_KEYWORDS, description="How many keywords.")
+    n_best: int = Field(1, ge=1, le=limits.MAX_BEAM, description="How many captions.")
+    beam_size: int | None = Field(None, ge=1, le=limits.MAX_BEAM)
+    traditional: bool = Field(False, description="Write Traditional characters.")
+
+    def photo(self) -> Named:
+        upload = Upload(self.image)
+        return Named(upload.name, upload)
+
+    def options(self) -> CaptionOptions:
+        return parse(self.model_dump(exclude={"image"}), CaptionOptions)
+
+
+class ExplainRequest(CaptionRequest):
+    top: int = Field(5, ge=0, le=MAX_MAPS, description="How many keywords, each with a map.")
+
+
+CaptionForm = Annotated[CaptionRequest, Form(media_type="multipart/form-data")]
+ExplainForm = Annotated[ExplainRequest, Form(media_type="multipart/form-data")]
+
+
+class Explained(Struct):
+    """Pictures are JPEGs in data: URLs."""
+
+    record: Caption
+    preview: str
+    maps: list[str]  # One for each keyword; none if the model's encoder allows none.
+
+
+class Found(Struct):
+    hits: list[Hit]
+    matches_well: bool
+
+
+class About(Struct):
+    version: str
+    models: list[str]
+    searchable: bool
+
+
+class Problem(Struct):
+    error: str
+
+
+_ANSWERS = Caption, Explained, Found, About, Problem
+_references, SCHEMAS = msgspec.json.schema_components(
+    _ANSWERS, ref_template="#/components/schemas/{name}"
+)
+
+
+def answers(success: type[Struct] | str) -> dict[int | str, dict[str, Any]]:
+    """A route's responses, for the description: JSON of that type, or that media type."""
+
+    def content(kind: type[Struct] | str) -> dict[str, Any]:
+        if isinstance(kind, str):
+            return {kind: {}}
+        return {"application/json": {"schema": _references[_ANSWERS.index(kind)]}}
+
+    return {
+        200: {"content": content(success)},
+        "4XX": {"description": "The cause, and what to do about it.", "content": content(Problem)},
+    }
+
+
+def as_json(answer: Struct, status: int = 200) -> Response:
+    return Response(to_json(answer), status, media_type="application/json")
