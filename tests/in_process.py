@@ -17,7 +17,7 @@ _load_once = cache(zhcap.load)
 
 
 def call(*arguments, status=0):
-    output, notes = io.StringIO(), io.StringIO()
+    output, notes, level = io.StringIO(), io.StringIO(), progress.log.level
     with (
         patch.object(sys, "argv", ["zhcap", *map(str, arguments)]),
         patch.object(zhcap, "load", lambda model, **how: _load_once(model and tuple(model), **how)),
@@ -29,5 +29,6 @@ def call(*arguments, status=0):
         pytest.raises(SystemExit) as stop,
     ):
         main()
+    progress.log.setLevel(level)
     assert stop.value.code == status, notes.getvalue()
     return SimpleNamespace(stdout=output.getvalue(), stderr=notes.getvalue())

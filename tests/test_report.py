@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -20,7 +21,7 @@ NEW = OLD | {"猫.jpg": "一只猫。", "absent.jpg": "女孩在海边。"}
 
 @pytest.fixture(scope="module")
 def chromium():
-    if not (program := shutil.which("chromium")):
+    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
         pytest.skip("install Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

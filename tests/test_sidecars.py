@@ -26,7 +26,7 @@ def said(caption):
 
 
 def exiftool(*arguments):
-    if not shutil.which("exiftool"):
+    if not shutil.which("exiftool") and not os.environ.get("CI"):
         pytest.skip("install exiftool (Debian: libimage-exiftool-perl)")
     return subprocess.check_output(["exiftool", *arguments], encoding="utf-8")
 

@@ -78,7 +78,8 @@ def _is_photo(file: Path) -> bool:
 
 def _note_skipped(count: int, place: str) -> None:
     if count:
-        log.info("Skipped %d files%s that are not photos, such as videos and RAW.", count, place)
+        files = "1 file" if count == 1 else f"{count} files"
+        log.info("Skipped %s%s: videos, RAW, or other than photos.", files, place)
 
 
 def _printable(path: StrPath) -> str:

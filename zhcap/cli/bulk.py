@@ -94,6 +94,7 @@ class BulkRun:
             except (OSError, ZhcapError) as error:
                 cause = getattr(error, "strerror", None) or error
                 self._fail(result.image, f"cannot write {path.name}: {cause}")
+        log.info("Sidecars written: %d.", len(left) - self.failures)
 
     def _results(self, photos: list[Named]) -> Iterator[Caption]:
         if not photos:

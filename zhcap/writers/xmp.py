@@ -18,7 +18,7 @@ def xmp_packet(description: str | None, keywords: list[str], old: bytes | None =
     try:
         document = minidom.parseString(old or _EMPTY)
         (root,) = document.getElementsByTagNameNS(_RDF, "RDF")
-    except (ExpatError, ValueError, LookupError) as error:
+    except (ExpatError, ValueError, LookupError, RecursionError) as error:
         raise ZhcapError("it is not XMP that zhcap can add to; move it away") from error
     blocks = _children(root, _RDF, "Description")
     had = [text for block in blocks for text in _take(block, "subject")]
