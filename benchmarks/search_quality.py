@@ -28,9 +28,10 @@ from zhcap.vision.specs import SIGLIP2
 from zhcap.vision.text_tower import spaced
 
 # Model-written, of things that everyday photographs seldom show.
-UNLIKELY = """显微镜下的细胞 火山喷发 月球表面的宇航员 恐龙骨架 水墨山水画 京剧脸谱 兵马俑 夜空中的极光
-沙漠里的金字塔 深海里的水母 正在吃竹子的熊猫 胸部X光片 股票走势图 数学公式 黑洞 南极的企鹅
-一只蜘蛛在结网 舞龙舞狮 手术室里的医生 拳击比赛 火箭发射 钻石戒指 地铁线路图 珊瑚礁""".split()
+UNLIKELY = """显微镜下的细胞 火山喷发 月球表面的宇航员 恐龙骨架 水墨山水画 京剧脸谱
+兵马俑 夜空中的极光 沙漠里的金字塔 深海里的水母 正在吃竹子的熊猫 胸部X光片 股票走势图
+数学公式 黑洞 南极的企鹅 一只蜘蛛在结网 舞龙舞狮 手术室里的医生 拳击比赛
+火箭发射 钻石戒指 地铁线路图 珊瑚礁""".split()
 Queries = list[tuple[str, int]]  # Each with the number of its photo.
 
 
@@ -70,7 +71,7 @@ class Collection:
 
 
 def recall_table(sets: dict[str, tuple[Collection, Queries]]) -> None:
-    print_row("Sentences", "Two towers", "With spaces", "Less hubness: zhcap search")
+    print_row("Sentences", "Two towers", "With spaces", "zhcap search")
     for name, (photos, queries) in sets.items():
         steps = photos.tower_ranks(queries), photos.tower_ranks(queries, spaced)
         print_row(f"{name} ({len(queries)})", *map(recall, (*steps, photos.search_ranks(queries))))
@@ -78,8 +79,8 @@ def recall_table(sets: dict[str, tuple[Collection, Queries]]) -> None:
 
 def closeness_table(photos: Collection, folder: Path, scratch: Path) -> None:
     rows = [line.split("\t") for line in (folder / "tags.tsv").read_text("utf-8").splitlines()[1:]]
-    tags = sorted({tag for _, tags in rows for tag in tags.split()})
-    sentences = [text for text, _ in photos.queries(slice(1, None, 2), 1)]
+    tags = sorted({tag for _, tags in rows for tag in tags.split()})[::4]
+    sentences = [text for text, _ in photos.queries(slice(1, None, 4), 1)]
     others = Collection(photos.examples[:40:2], scratch / "others")
     print_row("Queries", "With a close match")
     for name, index, texts in (

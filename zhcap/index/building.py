@@ -1,6 +1,7 @@
 """Bring an index up to date with a folder, doing only what has changed."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -66,9 +67,10 @@ class _Update:
             self.stored = {file.path: file for file in store.files_below(os.fsencode(root))}
 
     def run(self, paths: Sequence[Path], load: Callable[[], Captioner]) -> IndexUpdate:
-        # Moves come first, while the entries of the old paths are still there to be reused.
         with self.store.transaction(writing=True):
-            pending = [file for path in paths if (file := self._needs_describing(path))]
+            checked = map(self._new_or_changed, progress.track(paths, "Checking", len(paths)))
+            # Moves come first, while the entries of the old paths are still there to be reused.
+            pending = self._reuse_entries(list(filter(None, checked)))
             self._remove_gone(set(map(os.fsencode, paths)))
         if pending:
             self._describe(pending, load())
@@ -76,38 +78,41 @@ class _Update:
             self.result.photos = self.store.count()
         return self.result
 
-    def _needs_describing(self, path: Path) -> File | None:
+    def _new_or_changed(self, path: Path) -> File | None:
         try:
             file = look_at(path)
             if is_unchanged(file, self.stored.get(file.path)):
                 self.result.unchanged += 1
                 return None
-            if not self.store.has_size(file.size):  # Then no entry can have its content.
-                return file
-            file = identified(file)
+            # Only a file of some entry's size can have its content, and is worth reading now.
+            return identified(file) if self.store.has_size(file.size) else file
         except OSError as error:
             self._fail(os.fsencode(path), describe_failure(error))
             return None
-        return None if self._reuse(file) else file
 
-    def _reuse(self, file: File) -> bool:
-        """A photo that was moved, copied or touched takes the entry of its content."""
-        copies = list(self.store.copies(file))
-        if not copies:
-            return False
-        if any(copy.path == file.path for copy, _ in copies):
-            self.result.unchanged += 1
-        elif source := next((copy for copy, _ in copies if is_gone(copy)), None):
-            self.store.remove([source.path])
-            self.stored.pop(source.path, None)
-            self.result.moved += 1
-        else:
-            self._count(file)
-        self.store.put(file, copies[0][1])
-        return True
+    def _reuse_entries(self, files: list[File]) -> list[File]:
+        """Moved, copied and touched photos take the entry of their content. Returns the others."""
+        # All are looked up before any entry is replaced, since photos may have swapped names.
+        contents: dict[bytes, Content] = {}
+        vacated: dict[bytes, list[bytes]] = defaultdict(list)
+        for size, digest in {(file.size, file.digest) for file in files if file.digest}:
+            for copy, content in self.store.copies(size, digest):
+                contents[digest] = content
+                vacated[digest] += [copy.path] if is_gone(copy) else []
+        for file in (file for file in files if file.digest in contents):
+            if file.path in self.stored and self.stored[file.path].digest == file.digest:
+                self.result.unchanged += 1
+            elif vacated[file.digest]:
+                self.store.remove([old := vacated[file.digest].pop()])
+                self.stored.pop(old, None)
+                self.result.moved += 1
+            else:
+                self._count(file)
+            self.store.put(file, contents[file.digest])
+        return [file for file in files if file.digest not in contents]
 
     def _remove_gone(self, present: set[bytes]) -> None:
-        absent = [file for path, file in self.stored.items() if path not in present]
+        absent = [f for p, f in self.stored.items() if p not in present and not os.path.exists(p)]
         gone = [file.path for file in absent if is_gone(file)]
         self.store.remove(gone)
         self.result.removed, self.result.unreachable = len(gone), len(absent) - len(gone)

@@ -21,7 +21,7 @@ from zhcap.vision.text_tower import TextTower
 
 MAX_TOP = 1000
 # The least score of a good match. benchmarks/search_quality.py shows what each lets through.
-CLOSE_TO_TEXT, CLOSE_TO_PHOTO = 0.03, 0.7
+CLOSE_TO_TEXT, CLOSE_TO_PHOTO = 0.04, 0.7
 
 
 class PhotoIndex:

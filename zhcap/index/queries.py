@@ -1,5 +1,6 @@
 """A description or a photo → a unit vector in SigLIP 2's space."""
 
+import math
 import unicodedata
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from zhcap.errors import PhotoError, UsageError
 from zhcap.features.feeds import BLANK
 from zhcap.keywords.open_vocabulary import unit
 from zhcap.runtime.sessions import Array
-from zhcap.text.forms import normalize
+from zhcap.text.forms import HAN, normalize
 from zhcap.text.scripts import to_simplified
+from zhcap.text.tokenizers import get_tokenizer
 from zhcap.vision.encoders import Encoder
 from zhcap.vision.text_tower import LENGTH, TextTower, spaced
 
 MAX_CHARACTERS = 300
+_BY_CHARACTER = 0.3
 QueryPhoto = Path | bytes | Image.Image
 
 
@@ -35,13 +38,28 @@ def read_description(text: str) -> str:
 
 
 def embed_description(tower: TextTower, text: str) -> Array:
-    """One too long for the tower is read in equal parts, so that its end counts too."""
-    words = spaced(text)
-    count = -(-len(tokens := tower.tokens(words)) // (LENGTH - 1))
-    parts = [words]
-    if count > 1:
-        parts = [tower.pieces.decode(part.tolist()) for part in np.array_split(tokens, count)]
-    return unit(unit(np.array(list(tower.encode(parts)), np.float32)).sum(0))
+    """Chinese is read by word and also by character, which makes up for a wrong or rare word."""
+    readings = [(spaced(text), 1 - _BY_CHARACTER)]
+    if HAN.search(text):
+        readings.append((" ".join(get_tokenizer("char").split(text)), _BY_CHARACTER))
+    parts: list[str] = []
+    weights: list[float] = []
+    for reading, weight in readings:
+        own = _fitting_parts(tower, reading)
+        parts += own
+        weights += [weight / len(own)] * len(own)
+    return unit(
+        np.array(weights, np.float32) @ unit(np.array(list(tower.encode(parts)), np.float32))
+    )
+
+
+def _fitting_parts(tower: TextTower, text: str) -> list[str]:
+    """A text too long for the tower is read in equal parts, so that its end counts too."""
+    tokens = tower.tokens(text)
+    if len(tokens) < LENGTH:
+        return [text]
+    parts = np.array_split(tokens, math.ceil(len(tokens) / (LENGTH - 1)))
+    return [tower.pieces.decode(part.tolist()) for part in parts]
 
 
 def embed_photo(encoder: Encoder, photo: QueryPhoto) -> Array:

@@ -102,8 +102,8 @@ class Store:
         query = f"SELECT {', '.join(File._fields)} FROM photos WHERE path >= ? AND path < ?"
         return [File(*row) for row in self._db.execute(query, (start, end))]
 
-    def copies(self, file: File) -> Iterator[tuple[File, Content]]:
-        return self._rows("size = ? AND digest = ?", file.size, file.digest)
+    def copies(self, size: int, digest: bytes) -> Iterator[tuple[File, Content]]:
+        return self._rows("size = ? AND digest = ?", size, digest)
 
     def entries(self, ids: Sequence[int]) -> list[tuple[File, Content]]:
         return [next(self._rows("id = ?", each)) for each in ids]

@@ -8,7 +8,6 @@ from zhcap.runtime.sessions import Array
 
 WIDTH = 768
 RECORD = np.dtype([("scale", "<f4"), ("hubness", "<f4"), ("values", "i1", WIDTH)])
-_BLOCK = 8192
 
 
 def pack(embedding: Array, hubness: float) -> bytes:
@@ -20,7 +19,8 @@ def pack(embedding: Array, hubness: float) -> bytes:
 class Vectors:
     """A copy of a store's vectors in memory, in blocks, so that it grows without being copied."""
 
-    def __init__(self) -> None:
+    def __init__(self, block: int = 8192) -> None:
+        self._block = block
         self._blocks: list[tuple[Array, Array]] = []  # Row ids, and their records.
         self._removals = -1
 
@@ -28,12 +28,12 @@ class Vectors:
         if (removals := store.removals()) != self._removals:
             self._blocks, self._removals = [], removals
         blocks = self._blocks
-        while rows := store.vectors(int(blocks[-1][0][-1]) if blocks else 0, _BLOCK):
+        while rows := store.vectors(int(blocks[-1][0][-1]) if blocks else 0, self._block):
             row_ids, vectors = zip(*rows, strict=True)
             if set(map(len, vectors)) != {RECORD.itemsize}:
                 raise store.damaged()
             ids, records = np.array(row_ids), np.frombuffer(b"".join(vectors), RECORD)
-            if blocks and len(blocks[-1][0]) + len(ids) <= _BLOCK:
+            if blocks and len(blocks[-1][0]) + len(ids) <= self._block:
                 last_ids, last_records = blocks.pop()
                 ids, records = np.append(last_ids, ids), np.append(last_records, records)
             blocks.append((ids, records))
