@@ -43,14 +43,9 @@ class Everyday:
         self.tag_vocabulary = set((self.folder / "tag-vocabulary.txt").read_text("utf-8").split())
 
     def describe(self, captioner: Captioner, **options: object) -> list[Caption]:
-        describer, files = (
-            Describer(captioner.models, CaptionOptions(**options)),
-            photo_files(self.examples),
-        )
-        batch = {
-            feed: photo_features(encoder, files)[:] for feed, encoder in captioner.encoders.items()
-        }
-        return describer.captions(list(files), describer.look(batch))
+        describer = Describer(captioner.models, CaptionOptions(**options))
+        batch = {feed: rows[:] for feed, rows in captioner.reader.cached(self.examples).items()}
+        return describer.captions([e.name for e in self.examples], describer.look(batch))
 
     def score(self, captions: list[Caption], **options: bool) -> Scores:
         return zhcap.score(captions, {e.name: e.captions for e in self.examples}, **options)

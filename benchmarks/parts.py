@@ -8,7 +8,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -82,16 +84,18 @@ def limit(*photos: str) -> dict[str, float]:
 def beam(name: str, *photos: str) -> dict[str, float]:
     """Photos a second through a model's search, in a batch and one at a time."""
     from zhcap.captioning.describer import Describer
+    from zhcap.captioning.inputs import gather
     from zhcap.captioning.options import CaptionOptions
+    from zhcap.features.feeds import stack
+    from zhcap.parallel import batched
 
     captioner = zhcap.load(name)
     (model,), (writer,) = captioner.models, Describer(captioner.models, CaptionOptions()).writers
-    ((feed, encoder),) = captioner.encoders.items()
-    features = np.array([f.pooled for f in encoder.encode(map(Path, photos))], np.float32)
-    features = np.resize(features, (512, features.shape[1]))
+    features = list(captioner.reader.stream(gather(photos)))
+    features *= 512 // len(features)
 
     def rate(size: int) -> float:
-        sights = [model.look({feed: batch}) for batch in np.split(features, len(features) // size)]
+        sights = [model.look(stack(batch)) for batch in batched(features, size)]
         return len(features) / seconds(lambda: [writer.write(model.start(s), ()) for s in sights])
 
     return {"batched": rate(128), "single": rate(1)}
@@ -137,6 +141,38 @@ def training(data: str) -> dict[str, float]:
             lambda: fit(objective, items, corpus.val[:1], Schedule(epochs=1), 0, accelerator, path)
         )
     return {"zhcap": len(pairs) / ours, "textbook": len(pairs) / seconds(textbook)}
+
+
+def self_critical(name: str, data: str) -> dict[str, float]:
+    """The seconds of a self-critical step, and of its reward, over 20 steps."""
+    from zhcap.training import self_critical, stages
+
+    spent, reward, fit = {"reward": 0.0}, self_critical.Reward.__call__, stages.fit
+
+    def timed_reward(*arguments: object) -> object:
+        started = time.perf_counter()
+        rewards = reward(*arguments)
+        spent["reward"] += (time.perf_counter() - started) / 20
+        return rewards
+
+    def timed_fit(objective, train, val, schedule, *rest):
+        if isinstance(objective, self_critical.SelfCritical):
+            # The loop would shrink the batches of so short an epoch.
+            with patch("zhcap.training.loop._LEAST_STEPS", 20):
+                few = train[: 20 * schedule.batch_size], val[:1]
+                spent["step"] = seconds(lambda: fit(objective, *few, schedule, *rest)) / 20
+            raise StopIteration
+        return fit(objective, train, val, schedule, *rest)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(self_critical.Reward, "__call__", timed_reward),
+        patch.object(stages, "fit", timed_fit),
+        suppress(StopIteration),
+    ):
+        settings = {"train.epochs": 1, "keywords.folds": 0}
+        zhcap.train(data, init=name, scst=True, out=folder, settings=settings)
+    return spent
 
 
 if __name__ == "__main__":

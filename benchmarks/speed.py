@@ -11,13 +11,14 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from measure import HERE, ZHCAP, Run, baseline, camera_photos, machine, measure
 
 from zhcap.datasets.reader import read_captions
+from zhcap.decoders import DECODERS
 from zhcap.files import cache_dir
 
 Row = tuple[str, str, str, str]
@@ -118,6 +119,21 @@ class Benchmarks:
         for label, model in (("CNIC-HC, beam 3", self.cnic), ("built-in, beam 5", "builtin")):
             figures = part("beam", model, *self.small[:32])
             yield rates(f"Beam search, photos a second: {label}", *figures.values())
+
+    def regions(self) -> Iterator[Row]:
+        """The runs of region_papers.py, where they lie beside CNIC's."""
+        for model in self._beside(f"{arch}-siglip2" for arch in list(DECODERS)[1:]):
+            figures = part("beam", model, *self.small[:32])
+            yield rates(f"Beam search, photos a second: {model.name}", *figures.values())
+
+    def reward(self) -> Iterator[Row]:
+        for model in self._beside(["cnic-hc-siglip2", "updown-siglip2"]):
+            figures = part("self_critical", model, self.data / "flickr8k-cn")
+            share = f"{figures['reward'] / figures['step']:.0%} of {figures['step']:.2f} s"
+            yield f"The reward's share of a self-critical step: {model.name}", share, "", ""
+
+    def _beside(self, names: Iterable[str]) -> list[Path]:
+        return [run for name in names if (run := self.cnic.with_name(name)).exists()]
 
     def memory(self) -> Iterator[Row]:
         for count in (300, 3000):

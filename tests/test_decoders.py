@@ -22,14 +22,24 @@ RULES = Rules(VOCABULARY)
 VARIANTS = [(arch, {}) for arch in DECODERS] + [
     ("cnic", {"fusion": f}) for f in get_args(Fusion)[:-1]
 ]
+VARIANTS += [
+    ("updown", {"fusion": "xhc"}),
+    ("sparse-geometry", {"geometry": False, "keep": 0.3}),
+    ("spatial-correlation", {"boxes": "concat", "top": 3}),
+    ("mled", {"levels": 1}),
+    ("mled", {"pyramid": False, "fusion": "hc"}),
+]
+SMALL = {"width": 32, "hidden": 24, "embedding": 16}
+REGION_COUNTS = [7, 1, 4, 6]
 
 
 def build(arch, settings):
     torch.manual_seed(0)
     kind = DECODERS[arch]
-    decoder = kind(parse(settings, kind.settings_type), Sizes(12, 5, len(VOCABULARY.words)))
+    settings = parse(SMALL | settings if kind.reads_regions else settings, kind.settings_type)
+    decoder = kind(settings, Sizes(12, 5, len(VOCABULARY.words), region=9))
     for weight in decoder.parameters():
-        torch.nn.init.normal_(weight, std=0.08)
+        torch.nn.init.normal_(weight, std=0.3 if kind.reads_regions else 0.08)
     return decoder.eval().requires_grad_(False)
 
 
@@ -40,9 +50,15 @@ def decoder(request):
 
 def inputs(rows=slice(None)):
     generator = torch.Generator().manual_seed(1)
+    corners = torch.rand(4, 7, 4, generator=generator) / 2
+    corners[..., 2:] += corners[..., :2]
+    corners[:, 0] = torch.tensor([0, 0, 1, 1])  # The parent of the rest.
+    regions = torch.cat([torch.randn(4, 7, 9, generator=generator), corners], 2)
+    regions[torch.arange(7) >= torch.tensor(REGION_COUNTS)[:, None]] = 0
     return Inputs(
         3 * torch.randn(4, 12, generator=generator)[rows],
         torch.rand(4, 5, generator=generator)[rows],
+        regions[rows],
     )
 
 
@@ -78,6 +94,29 @@ def test_stepping_equals_forward_whatever_the_padding(decoder):
         stepped.append(logits)
     whole = decoder(words * real, memory, real)
     torch.testing.assert_close(whole, torch.stack(stepped, 1)[real], atol=1e-4, rtol=0)
+
+
+def test_a_photos_sentences_share_its_memory(decoder):
+    words, real = torch.randint(6, (8, 5)), torch.arange(5) < torch.tensor([[5], [2]] * 4)
+    shared = decoder(words, decoder.encode(inputs()), real)
+    copied = decoder(words, decoder.encode(inputs([0, 0, 1, 1, 2, 2, 3, 3])), real)
+    torch.testing.assert_close(shared, copied, atol=1e-4, rtol=0)
+
+
+def test_padded_regions_change_nothing(decoder):
+    words, real = torch.randint(6, (1, 5)), torch.ones(1, 5, dtype=torch.bool)
+    for row, count in enumerate(REGION_COUNTS):
+        padded = inputs([row])
+        bare = padded._replace(regions=padded.regions[:, :count])
+        first, second = (decoder(words, decoder.encode(given), real) for given in (padded, bare))
+        torch.testing.assert_close(first, second, atol=1e-4, rtol=0)
+
+
+def test_every_weight_learns(decoder):
+    words, real = torch.randint(6, (4, 5)), torch.ones(4, 5, dtype=torch.bool)
+    decoder.requires_grad_(True)
+    decoder(words, decoder.encode(inputs()), real).square().sum().backward()
+    assert not [n for n, w in decoder.named_parameters() if w.grad is None or not w.grad.any()]
 
 
 @pytest.mark.parametrize(("penalty", "required"), [(0, ()), (1, ()), (0.5, (3, 5))])

@@ -24,7 +24,7 @@ from zhcap.vision.extraction import photo_features
 from zhcap.vision.networks import resolve_encoder
 from zhcap.vision.photos import read_pixels
 from zhcap.vision.specs import INCEPTION, SHIPPED, SIGLIP2
-from zhcap.vision.text_tower import embed_texts
+from zhcap.vision.text_tower import TextTower
 
 
 def pooled(encoder, photos):
@@ -82,7 +82,8 @@ def test_both_siglip_towers_equal_transformers(photos):
     assert cosine(pooled(Encoder(SIGLIP2), photos[:3]), expected.image_embeds).min() > 0.98
     assert (
         cosine(
-            np.array(list(embed_texts(["雪地里的两只狗。", "A red bus"]))), expected.text_embeds
+            np.array(list(TextTower().encode(["雪地里的两只狗。", "A red bus"]))),
+            expected.text_embeds,
         ).min()
         > 0.97
     )
@@ -172,7 +173,7 @@ def key(number):
 def fill(numbers):
     table = FeatureTable("shared")
     for number in numbers:
-        table.add([key(number)], [np.full(700, number)])
+        table.add({key(number): np.full(700, number)})
 
 
 def test_the_cache_survives_sharing_and_a_torn_record():

@@ -15,17 +15,16 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import zhcap
-from zhcap.datasets.dataset import load_examples, photo_files
+from zhcap.datasets.dataset import load_examples
 from zhcap.text.tokenizers import get_tokenizer
-from zhcap.vision.extraction import photo_features
 
 
 def main(name: str, folder: Path) -> None:
     examples = sorted(load_examples(folder / "captions.tsv", folder), key=lambda e: e.name)[::2]
     tags = dict(line.split("\t") for line in (folder / "tags.tsv").read_text("utf-8").splitlines())
     captioner = zhcap.load(name)
-    (model,), ((feed, encoder),) = captioner.models, captioner.encoders.items()
-    photos = photo_features(encoder, photo_files(examples))[:]
+    (model,), ((feed, rows),) = captioner.models, captioner.reader.cached(examples).items()
+    photos = rows[:]
     cues, _ = model.open_vocabulary.cues(photos, model.look({feed: photos}).keywords)
     said = [
         {*tags.get(e.name, "").split(), *get_tokenizer("jieba").split("。".join(e.captions))}

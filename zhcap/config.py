@@ -93,6 +93,7 @@ class MatcherSettings(Settings):
     margin: Amount = 0.2
     all_negatives: Whole = 2  # Epochs before only the hardest negatives count.
     towers: bool = False  # Also tune SigLIP 2's two towers, and mix their cosine in.
+    tower_sentences: Count = 6000  # At most so many tune them; embedding each takes 40 ms.
     tower_dropout: Share = 0.2
     tower_train: Schedule = field(
         default_factory=lambda: Schedule(epochs=6, batch_size=512, learning_rate=3e-3)

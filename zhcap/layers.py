@@ -44,12 +44,15 @@ class RegionProjection(nn.Module):
     def __init__(self, channels: int, width: int, dropout: float) -> None:
         super().__init__()
         self.standardize = Standardize(channels)
-        self.network = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, width), nn.ReLU())
+        self.network = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, width))
+        # Hundreds of standardised inputs, all learning at once, would saturate what reads them.
+        self.gain = 1.4 / channels**0.5
+        self.network.get_parameter("1.weight").data /= self.gain**0.5
 
     def forward(self, regions: Tensor) -> Regions:
         boxes = regions[..., -4:]
         real = boxes[..., 3] > 0
-        features = self.network(self.standardize(regions[..., :-4]))
+        features = self.gain * self.network(self.standardize(regions[..., :-4]))
         return Regions(features, boxes, real, torch.where(real, 0, -torch.inf))
 
 

@@ -23,13 +23,16 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on every core, and never more than a few items ahead of the reader."""
     workers = cores()
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
+    pool = ThreadPoolExecutor(workers)
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 3 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C waits only for the work in hand.
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -43,7 +43,9 @@ class AttendingDecoder(Decoder):
         self.keywords = nn.ModuleDict({e: nn.Linear(sizes.keywords, widths[e]) for e in entries})
         self.embed = nn.Embedding(sizes.vocabulary, settings.embedding)
         self.dropout = nn.Dropout(settings.dropout)
-        self.predict: nn.Module = nn.Linear(settings.hidden, sizes.vocabulary)
+        # Our addition: with it, and `expect`, these deep cores learn in a few epochs.
+        self.readout = nn.Sequential(nn.LayerNorm(settings.hidden), self.dropout)
+        self.predict = nn.Linear(settings.hidden, sizes.vocabulary)
         nn.init.normal_(self.embed.weight, std=0.3)
 
     @abstractmethod
@@ -55,6 +57,10 @@ class AttendingDecoder(Decoder):
         self, word: Tensor, padding: Tensor, memory: Tensors, state: Tensors
     ) -> tuple[Tensor, Tensors]:
         """Read an embedded word [R, E]; return what predicts the next [R, H], and the state."""
+
+    def expect(self, frequencies: Tensor) -> None:
+        # Left to learn these, the LSTMs saturate in order to supply a constant.
+        self.predict.bias.data.copy_(frequencies.log())
 
     def encode(self, inputs: Inputs) -> Tensors:
         assert inputs.regions is not None
@@ -77,7 +83,7 @@ class AttendingDecoder(Decoder):
         output, state = self.core(
             self._embed(word[:, None], memory)[:, 0], memory[3], memory[4:], state[:-1]
         )
-        return self.predict(self.dropout(output)), state
+        return self.predict(self.readout(output)), state
 
     def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
         photos, rows = len(memory[0]), len(words)
@@ -95,7 +101,7 @@ class AttendingDecoder(Decoder):
             )
             output = output.unflatten(0, (photos, count))
             outputs.append(functional.pad(output, (0, 0, 0, rows // photos - count)))
-        logits: Tensor = self.predict(self.dropout(torch.stack(outputs, 2).flatten(0, 1)[real]))
+        logits: Tensor = self.predict(self.readout(torch.stack(outputs, 2).flatten(0, 1)[real]))
         return logits
 
     def _embed(self, words: Tensor, memory: Tensors) -> Tensor:

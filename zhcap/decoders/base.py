@@ -36,6 +36,9 @@ class Decoder(nn.Module, ABC):
         super().__init__()
         self.sizes = sizes
 
+    def expect(self, frequencies: Tensor) -> None:
+        """Before training, a decoder may note each word's share of the training captions."""
+
     @abstractmethod
     def encode(self, inputs: Inputs) -> Tensors:
         """The memory: everything that is worked out once for each photo."""

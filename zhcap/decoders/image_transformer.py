@@ -1,6 +1,8 @@
 """The Image Transformer (He et al. 2020): a region attends separately to its neighbours, its
 parents and its children, and an LSTM reads the result through three attentions at once."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -43,11 +45,12 @@ class RelationLayer(nn.Module):
             self.query(hidden), [key(hidden) for key in self.keys], regions, *geometry
         )
         # The masks come after the softmax, so the three kinds compete for nothing.
-        attended = sum(
+        first, *others = (
             (logits[kind].softmax(-1) * masks[:, kind, None])
             @ split_heads(value(hidden), self.heads)
             for kind, value in enumerate(self.values)
         )
+        attended = sum(others, first)
         result: Tensor = self.think(self.norm(hidden + self.output(join_heads(attended))))
         return result
 
@@ -61,7 +64,7 @@ class RelationLayer(nn.Module):
 
 class ImageTransformer(AttendingDecoder):
     settings_type = ImageTransformerSettings
-    layer_type = RelationLayer
+    layer_type: ClassVar[type[RelationLayer]] = RelationLayer
     carried = 1  # The context.
 
     def __init__(self, settings: ImageTransformerSettings, sizes: Sizes) -> None:

@@ -64,7 +64,11 @@ class Mled(AttendingDecoder):
             SoftAttention(width, hidden, settings.attention) for _ in below
         )
         self.cells = nn.ModuleList(nn.LSTMCell(each + width, hidden) for each in below)
-        self.predict = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh(), self.predict)
+        for cell, each in zip(self.cells, below, strict=True):
+            # At torch's usual scale, a word would fade away on its way up three LSTMs.
+            cell.get_parameter("weight_ih").data[:, :each] *= 6
+            cell.get_parameter("weight_ih").data[:, each:] *= 0.3
+        self.readout = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), *self.readout)
 
     def remember(self, regions: Regions) -> Tensors:
         levels = self.encoder(regions)

@@ -93,7 +93,9 @@ class FeedReader:
             feed: getattr(found[feed.encoder], feed.view)
             if isinstance(feed.view, str)
             else cut_regions(
-                found[feed.encoder].cells, feed.detector and found[feed.detector].cells, feed.view
+                found[feed.encoder].cells,
+                found[feed.detector].cells if feed.detector else None,
+                feed.view,
             )
             for feed in self.feeds
         }

@@ -31,12 +31,12 @@ class PhotoSide(nn.Module):
     def __init__(self, settings: MatcherSettings, channels: int) -> None:
         super().__init__()
         self.project = RegionProjection(channels, settings.width, settings.dropout)
-        self.local, self.whole = (nn.Linear(settings.width, settings.width) for _ in "lw")
+        self.whole = nn.Linear(settings.width, settings.width)
 
     def forward(self, stored: Tensor) -> Photos:
         features, _, real, padding = self.project(stored)
         whole = self.whole(real_mean(features, real))
-        return Photos(normalize(self.local(features), dim=2), padding, normalize(whole))
+        return Photos(normalize(features, dim=2), padding, normalize(whole))
 
 
 class BidirectionalGru(nn.Module):

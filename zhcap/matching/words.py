@@ -41,5 +41,5 @@ class Words:
     def __getitem__(self, rows: Array | slice) -> tuple[Array, Array]:
         if self._states:
             states = self._states.stored(rows)
-            return states, states[:, :, :16].any(2)
+            return states, np.asarray(states[:, :, :16].any(2))
         return self._tokens[rows], self._tokens[rows] > 0

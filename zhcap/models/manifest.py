@@ -60,10 +60,10 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def feeds(self) -> Feeds:
-        regions = self.regions and Feed(self.encoder, self.regions, self.detector)
+        regions = Feed(self.encoder, self.regions, self.detector) if self.regions else None
         return Feeds(
             Feed(self.encoder, "pooled"),
-            self.keyword_encoder and Feed(self.keyword_encoder, "cells"),
+            Feed(self.keyword_encoder, "cells") if self.keyword_encoder else None,
             Feed(self.encoder, "cells") if self.encoder.library == "imported" else regions,
         )
 

@@ -14,7 +14,13 @@ from zhcap.models.manifest import Manifest
 from zhcap.progress import log
 from zhcap.runtime.sessions import Array
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented
-from zhcap.text.vocabulary import Vocabulary, build_vocabulary, frequent_words, training_tokens
+from zhcap.text.vocabulary import (
+    BOUNDARY,
+    Vocabulary,
+    build_vocabulary,
+    frequent_words,
+    training_tokens,
+)
 
 MAX_TOKENS = 200
 _HELD_OUT_SENTENCES = 1000
@@ -51,6 +57,13 @@ class Corpus:
         for row, item in enumerate(items.tolist()):
             labels[row, self._positives[item]] = True
         return labels
+
+    def word_frequencies(self) -> Array:
+        """[vocabulary]: each word's share of the training captions, their endings included."""
+        captions = (caption for item in self.train for caption in self.tokens[item])
+        words = [word for c in captions for word in (*self.vocabulary.encode(c), BOUNDARY)]
+        counts = 1 + np.bincount(words, minlength=len(self.vocabulary.words))
+        return np.asarray(counts / counts.sum())
 
 
 def load_corpus(recipe: Recipe, base: Manifest | None) -> Corpus:

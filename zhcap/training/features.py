@@ -51,7 +51,7 @@ class PhotoFeatures:
 
 def spread(items: Array, count: int = 20_000) -> Array:
     """At most `count` of the items, evenly spaced."""
-    return items[:: 1 + len(items) // count]
+    return items[:: 1 + (len(items) - 1) // count or 1]
 
 
 class BridgedFeatures(PhotoFeatures):

@@ -136,11 +136,9 @@ class MatcherTrainer(Stages):
                 "", None, None, None, self.corpus.is_toy, found[self.settings.share]
             )
             write_summary(self.folder, summary)
-            example = (
-                self.features.regions(self.photo_of[:3]),
-                words[np.arange(3) % len(self.texts)],
-            )
-            save_matcher(self.folder, self.manifest, matcher, towers, *example)
+            regions, example = self.features.regions(self.photo_of[:1]), words[:1]
+            assert regions is not None
+            save_matcher(self.folder, self.manifest, matcher, towers, regions, example)
         self.processes.team.meet()
 
     def _train_matcher(self) -> tuple[Matcher, Scorer, Words]:
@@ -170,17 +168,23 @@ class MatcherTrainer(Stages):
 
     def _train_towers(self) -> tuple[nn.ModuleDict, Scorer]:
         processes = self.processes
-        texts = text_features(self.texts, processes.team, open_text_tower(processes.place))
+        train = spread(self.train, self.settings.tower_sentences)
+        used = np.union1d(train, self.val)
+        texts = text_features(
+            [self.texts[row] for row in used], processes.team, open_text_tower(processes.place)
+        )
         photo_tower, text_tower = (TunedTower(texts.shape[1], self.settings) for _ in "pt")
         measure_features(photo_tower, self.features.samples(self.corpus.train)[0])
-        measure_features(text_tower, torch.from_numpy(texts[spread(self.train)]))
+        measure_features(text_tower, torch.from_numpy(texts[np.searchsorted(used, spread(train))]))
 
         def cosine(photos: Array, sentences: Array) -> Tensor:
-            embeddings = torch.from_numpy(texts.stored(sentences)).to(processes.device).float()
+            embeddings = torch.from_numpy(texts[np.searchsorted(used, sentences)]).to(
+                processes.device
+            )
             cosines: Tensor = photo_tower(self.features.pooled(photos)) @ text_tower(embeddings).T
             return cosines
 
         towers = nn.ModuleDict({"photo_tower": photo_tower, "text_tower": text_tower})
         objective = Contrast(towers, cosine, self.photo_of)
-        self.fit("towers", objective, self.train, self.val, self.settings.tower_train)
+        self.fit("towers", objective, train, self.val, self.settings.tower_train)
         return towers, cosine

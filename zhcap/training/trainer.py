@@ -163,6 +163,7 @@ class Trainer(Stages):
             nested=recipe.regions.source != "grid",
         )
         decoder = kind(parse(recipe.decoder, kind.settings_type), sizes)
+        decoder.expect(torch.from_numpy(corpus.word_frequencies()))
         self._initialise(decoder, "decoder")
         likelihood = CaptionLoss(decoder, inputs, corpus, recipe.label_smoothing)
         if not recipe.scst.enabled:
