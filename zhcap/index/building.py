@@ -25,6 +25,8 @@ def update_index(
 ) -> IndexUpdate:
     """`load` is called only if some photo needs describing."""
     root = Path(photos).resolve()
+    if root.is_file():
+        raise DataError(f"{photos} is a file; give the folder that holds the photos")
     if not root.is_dir():
         raise DataError(f"there is no folder {photos}; check the path, and that its drive is in")
     paths = [named.photo for named in gather(root) if isinstance(named.photo, Path)]

@@ -1,6 +1,7 @@
 """The index on disk: one SQLite file, which others may read while one process writes."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -151,13 +152,13 @@ class Store:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if not re.search("unable to open|readonly|locked|disk is full|I/O", str(error)):
+                raise self.damaged() from error
             raise DataError(
                 f"cannot use {self.folder / FILE} ({error}); its folder must be writable, "
                 "on a local disk with free space"
             ) from error
-        except sqlite3.DatabaseError as error:
-            raise self.damaged() from error
 
     def damaged(self) -> DataError:
         return DataError(

@@ -30,7 +30,7 @@ class Vectors:
         blocks = self._blocks
         while rows := store.vectors(int(blocks[-1][0][-1]) if blocks else 0, self._block):
             row_ids, vectors = zip(*rows, strict=True)
-            if set(map(len, vectors)) != {RECORD.itemsize}:
+            if set(map(type, vectors)) != {bytes} or set(map(len, vectors)) != {RECORD.itemsize}:
                 raise store.damaged()
             ids, records = np.array(row_ids), np.frombuffer(b"".join(vectors), RECORD)
             if blocks and len(blocks[-1][0]) + len(ids) <= self._block:
