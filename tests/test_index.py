@@ -4,13 +4,12 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import time
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import command
 from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +21,20 @@ from zhcap.errors import DataError
 from zhcap.index.building import forget, update_index
 from zhcap.index.store import Content, File, Store, index_folder
 from zhcap.index.vectors import WIDTH, Vectors, pack
+
+# Indexes in batches of two, and waits with the third photo written but not committed.
+PAUSED_IN_A_WRITE = """
+import zhcap
+from zhcap.index import describing, store
+
+def put(self, *entry, put=store.Store.put):
+    put(self, *entry)
+    if self.count() == 3:
+        input("paused\\n")
+
+describing.BATCH_SIZE, store.Store.put = 2, put
+zhcap.index_photos("many", "index")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -139,26 +152,19 @@ def test_a_name_that_is_not_valid_text_still_opens(album):
     assert zhcap.open_index("index").search(odd)[0].image == str(odd)
 
 
-def test_a_kill_loses_nothing_and_search_works_meanwhile(real_data):
+def test_a_kill_loses_nothing_and_search_works_meanwhile(photos, captioner):
     Path("many").mkdir()
-    for photo in sorted((real_data / "everyday" / "images").iterdir())[:30]:
+    for photo in photos[:5]:
         shutil.copy(photo, "many")
-    with subprocess.Popen(command("index", "many", "--index=index")) as process:
-        found = []
-        while not found and process.poll() is None:
-            time.sleep(0.05)
-            try:
-                with closing(Store(Path("index"))) as store, store.transaction():
-                    found = store.vectors(0, 100)
-            except DataError as error:
-                assert "no index" in str(error)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", PAUSED_IN_A_WRITE], **pipes) as process:
+        assert process.stdout.readline()
+        index = zhcap.open_index("index")
+        assert len(index.search("飞机")) == 2
         process.kill()
-    assert 0 < len(found) < 30
-    with closing(Store(Path("index"))) as store, store.transaction(writing=True):
-        store.remove([os.fsencode(next(iter(stored())))])  # Not yet committed, so not yet seen.
-        assert len(zhcap.open_index("index").search("飞机", top=50)) == len(found)
-    update = zhcap.index_photos("many", "index")
-    assert (update.unchanged, update.photos) == (len(found) - 1, 30)
+    update = update_index("many", "index", lambda: captioner)
+    assert (update.unchanged, update.added) == (2, 3)
+    assert len(index.search("飞机")) == 5
 
 
 @pytest.mark.parametrize(
