@@ -1,5 +1,6 @@
 """A real server on a free port, in a thread, for the tests of the API and of the page."""
 
+import os
 import shutil
 import threading
 from contextlib import contextmanager
@@ -37,13 +38,13 @@ def serving(index=None, host="127.0.0.1", token=None):
 
 
 def indexed_album(folder):
-    """A cat with markup for a name, and a red disc. A second cat lies there, but is not indexed."""
+    """A cat with markup for a name, a disc with a GBK name, and a cat that is not indexed."""
     album = folder / "相册"
     album.mkdir()
     shutil.copy(CAT, album / f"{MARKUP}.jpg")
     disc = Image.new("RGB", (200, 200), "white")
     ImageDraw.Draw(disc).circle((100, 100), 60, "red")
-    disc.save(album / "disc.png")
+    disc.save(album / os.fsdecode("圆形.png".encode("gbk")))
     zhcap.index_photos(album, folder / "index")
     shutil.copy(CAT, album / "private.jpg")
     return zhcap.open_index(folder / "index")

@@ -14,7 +14,6 @@ from conftest import QUICK
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageColor, ImageFont
-from pillow_heif import register_heif_opener
 from safetensors.numpy import load_file
 from serving import CAT, builtin
 
@@ -122,17 +121,6 @@ def test_explain_writes_a_picture_and_overwrites_nothing(region_model, capsys):
             drawing.explain(**{"photo": Path("cat.jpg"), "model": region_model} | arguments)
     assert Path("cat-explained.png").read_bytes() == picture
     assert Path("cat.jpg").read_bytes() == CAT.read_bytes()
-
-
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
-def test_a_preview_is_upright_and_in_proportion(kind):
-    register_heif_opener()
-    upright, stream, exif = Image.open(CAT).resize((120, 80)), io.BytesIO(), Image.Exif()
-    exif[0x0112] = 6
-    upright.rotate(90, expand=True).save(stream, kind, exif=exif.tobytes())
-    shown = painting.preview(stream.getvalue(), 640)
-    assert shown.size == upright.size
-    assert np.abs(np.asarray(shown, int) - upright).mean() < 8
 
 
 def test_curves_show_what_training_recorded(toy_model):

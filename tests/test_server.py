@@ -76,7 +76,7 @@ def test_the_command_serves_on_loopback_and_stops_cleanly():
 
 def test_32_clients_get_the_commands_records(client, photos):
     choices = [{}, {"include": ["白色"], "exclude": ["一个"], "top": 3}, {"n_best": 2}]
-    jobs = [(photos[n % 8], choices[n % 8 % 3]) for n in range(32)]
+    jobs = [(photos[n % 4], choices[n % 4 % 3]) for n in range(32)]
 
     def ask(job):
         photo, options = job
@@ -85,8 +85,8 @@ def test_32_clients_get_the_commands_records(client, photos):
 
     with ThreadPoolExecutor(32) as pool:
         answers = list(pool.map(ask, jobs))
-    alone = [to_json(builtin().caption(photo, **options)[0]) for photo, options in jobs[:8]]
-    assert answers == 4 * alone
+    alone = [to_json(builtin().caption(photo, **options)[0]) for photo, options in jobs[:4]]
+    assert answers == 8 * alone
 
 
 def test_waiting_requests_share_a_batch_and_a_failure_ends_only_its_own(monkeypatch):
@@ -140,11 +140,12 @@ def test_what_is_not_a_photo_gets_an_error_record(client, path, content, reason)
     [
         (None, {}, "required"),
         (None, {"image": str(CAT)}, "image"),  # Neither a path nor a URL is ever opened.
+        (2 * [*UPLOAD.items()], {}, "one image"),
         (UPLOAD, {"beam_size": 11}, "beam_size"),
         (UPLOAD, {"topp": 3}, "topp"),
         (UPLOAD, {"include": "猫", "exclude": "猫"}, "both included and excluded"),
     ],
-    ids=["nothing", "path", "beam", "misspelt", "clash"],
+    ids=["nothing", "path", "two", "beam", "misspelt", "clash"],
 )
 def test_a_wrong_request_is_told_why(client, files, fields, cause):
     answer = client.post("/api/caption", files=files, data=fields)
@@ -224,6 +225,7 @@ def test_search_finds_photos_and_no_other_file_is_served(client):
     assert (cat.stem, found["matches_well"]) == (MARKUP, True)
     photo = client.get("/api/photo", params={"image": cat})
     assert Image.open(io.BytesIO(photo.content)).size == Image.open(CAT).size
+    assert [client.get(address).status_code for address in found["previews"]] == [200, 200]
     for other in (cat.with_name("private.jpg"), f"{cat}/../private.jpg", CAT, "", "a\0b"):
         assert client.get("/api/photo", params={"image": other}).status_code == 404
     for path in ("/page/%2e%2e/app.py", "/page/..%2fapp.py", "/page/%00", "/docs", "/redoc"):

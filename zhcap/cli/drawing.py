@@ -38,6 +38,7 @@ def explain(
     from zhcap.pictures import figure, painting
     from zhcap.pictures.explaining import MAX_MAPS, Explainer
     from zhcap.progress import log
+    from zhcap.vision.photos import read_thumbnail
 
     if not 1 <= top <= MAX_MAPS:
         raise UsageError(f"one picture holds 1 to {MAX_MAPS} keywords; change --top")
@@ -60,7 +61,7 @@ def explain(
     explanation = explainer.explain(describer, record, seen)
     if explanation.maps is None:
         log.info("No keyword maps: this model's encoder does not pool by averaging a feature map.")
-    shown = painting.preview(photo, figure.PHOTO_SIDE)
+    shown = read_thumbnail(photo, figure.PHOTO_SIDE)
     painting.save(figure.draw_explanation(shown, explanation), output)
     print(record.caption)
     log.info("Wrote %s", output)

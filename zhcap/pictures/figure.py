@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from zhcap.pictures.explaining import Attention, Explanation
 from zhcap.pictures.fonts import font
-from zhcap.pictures.painting import ACCENT, FAINT, INK, RULE, fitted, with_activation, with_heat
+from zhcap.pictures.painting import ACCENT, FAINT, INK, RULE, with_activation, with_heat
 from zhcap.records import Keyword
 from zhcap.runtime.sessions import Array
 
@@ -27,7 +27,7 @@ class Tile(NamedTuple):
 def draw_explanation(photo: Image.Image, explanation: Explanation) -> Image.Image:
     record, maps, attention = explanation
     keywords = record.keywords or []
-    small = photo.resize(fitted(photo.size, _TILE), Image.Resampling.LANCZOS)
+    small = _fitted(photo, _TILE)
     blocks = [_title(record.caption or ""), _photo_and_bars(photo, keywords)]
     if maps is not None and keywords:
         pairs = zip(keywords, maps, strict=True)
@@ -42,6 +42,11 @@ def draw_explanation(photo: Image.Image, explanation: Explanation) -> Image.Imag
         page.paste(block, (_MARGIN, top))
         top += block.height + _GAP
     return page
+
+
+def _fitted(photo: Image.Image, side: int) -> Image.Image:
+    width, height = (max(1, round(length * side / max(photo.size))) for length in photo.size)
+    return photo.resize((width, height), Image.Resampling.LANCZOS)
 
 
 def _block(height: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
@@ -62,7 +67,7 @@ def _title(caption: str) -> Image.Image:
 
 
 def _photo_and_bars(photo: Image.Image, keywords: Sequence[Keyword]) -> Image.Image:
-    photo = photo.resize(fitted(photo.size, PHOTO_SIDE), Image.Resampling.LANCZOS)
+    photo = _fitted(photo, PHOTO_SIDE)
     block, draw = _block(max(photo.height, _LINE * (len(keywords) + 1)))
     block.paste(photo)
     left, face = PHOTO_SIDE + 2 * _GAP, font(22)

@@ -1,36 +1,18 @@
-"""What the pictures share: a photo in its own proportions, heat laid over it, and the file."""
+"""What the pictures share: colours, heat laid over a photo, and the file."""
 
 import io
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from zhcap.errors import UsageError
 from zhcap.files import refuse_overwrite, write_bytes
 from zhcap.runtime.sessions import Array
-from zhcap.vision.photos import read_pixels
 
 INK, FAINT, RULE, ACCENT = "#1c1f24", "#5f6670", "#e3e5e9", "#c8431f"
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".pdf": "PDF"}
 _COLD, _WARM, _HOT = "#0b0b45", "#e8332a", "#fff34d"
-_ON_ITS_SIDE = (5, 6, 7, 8)  # EXIF orientations.
-
-
-def preview(photo: Path | bytes, side: int) -> Image.Image:
-    """The photo as the encoder reads it, upright and in RGB, but not squashed or enlarged."""
-    square = Image.fromarray(read_pixels(photo, side, "bicubic"))
-    with Image.open(photo if isinstance(photo, Path) else io.BytesIO(photo)) as image:
-        # Pillow gives a TIFF's size as if it were upright already.
-        turned = image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
-        size = image.size[::-1] if turned and image.format != "TIFF" else image.size
-    return square.resize(fitted(size, min(side, max(size))), Image.Resampling.LANCZOS)
-
-
-def fitted(size: tuple[int, ...], side: int) -> tuple[int, int]:
-    """The same proportions, with `side` as the longer side."""
-    width, height = (max(1, round(length * side / max(size))) for length in size)
-    return width, height
 
 
 def with_activation(photo: Image.Image, scores: Array) -> Image.Image:

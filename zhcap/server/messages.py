@@ -70,6 +70,7 @@ class Explained(Struct):
 
 class Found(Struct):
     hits: list[Hit]
+    previews: list[str]  # The address of each hit's small copy.
     matches_well: bool
 
 
@@ -104,4 +105,6 @@ def answers(success: type[Struct] | str) -> dict[int | str, dict[str, Any]]:
 
 
 def as_json(answer: Struct, status: int = 200) -> Response:
-    return Response(to_json(answer), status, media_type="application/json")
+    # The escape that this gives a byte of a file's name that is not UTF-8 is also JSON's.
+    body = to_json(answer).encode(errors="backslashreplace")
+    return Response(body, status, media_type="application/json")

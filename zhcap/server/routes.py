@@ -7,8 +7,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Annotated, Any, TypeVar
+from urllib.parse import parse_qs, urlencode
 
-from fastapi import APIRouter, File, Form, HTTPException, Query, Response, UploadFile
+from fastapi import (
+    APIRouter,
+    Depends,
+    File,
+    Form,
+    HTTPException,
+    Query,
+    Request,
+    Response,
+    UploadFile,
+)
 from fastapi.responses import StreamingResponse
 from PIL import Image
 
@@ -32,10 +43,12 @@ from zhcap.server.messages import (
     as_json,
 )
 from zhcap.version import __version__
+from zhcap.vision.photos import read_thumbnail
 
 T = TypeVar("T")
 PREVIEW_SIDE = 640
 _NOT_A_PHOTO = 422
+_AS_BYTES = "surrogateescape"  # Keeps a file name that is not UTF-8, as those from GBK zips are.
 # FastAPI's own pool would decode forty large photos at once.
 _painters = ThreadPoolExecutor(cores())
 
@@ -49,14 +62,14 @@ def captioning_routes(captioner: Captioner, searchable: bool) -> APIRouter:
         names = [model.manifest.name for model in captioner.models]
         return as_json(About(__version__, names, searchable))
 
-    @router.post("/caption", responses=answers(Caption))
+    @router.post("/caption", responses=answers(Caption), dependencies=[Depends(_one_photo)])
     async def caption(form: CaptionForm) -> Response:
         """The record that `zhcap caption --format jsonl` gives for this photo."""
         job = batcher.submit(form.photo(), form.options(), explained=False)
         record = (await asyncio.wrap_future(job)).record
         return as_json(record, _NOT_A_PHOTO if record.error else 200)
 
-    @router.post("/explain", responses=answers(Explained))
+    @router.post("/explain", responses=answers(Explained), dependencies=[Depends(_one_photo)])
     async def explain(form: ExplainForm) -> Response:
         """That record, a small upright copy of the photo, and a heat map for each keyword."""
         job = batcher.submit(form.photo(), form.options(), explained=True)
@@ -93,15 +106,17 @@ def search_routes(index: PhotoIndex | None) -> APIRouter:
     def search(text: str, top: Annotated[int, Query(ge=1, le=limits.MAX_HITS)] = 10) -> Response:
         """The indexed photos that best match a description."""
         hits = opened().search(text, top)
-        return as_json(Found(hits, opened().matches_well(hits)))
+        previews = [f"/api/photo?{urlencode({'image': h.image}, errors=_AS_BYTES)}" for h in hits]
+        return as_json(Found(hits, previews, opened().matches_well(hits)))
 
     @router.get("/photo", responses=answers("image/jpeg"))
-    async def photo(image: str) -> Response:
+    async def photo(image: str, request: Request) -> Response:
         """A small copy of an indexed photo, by the `image` that a search gave."""
+        image = parse_qs(request.url.query, errors=_AS_BYTES).get("image", [image])[-1]
         if not await asyncio.to_thread(opened().holds, image):
             raise HTTPException(404, "the index has no such photo; give an 'image' from a search")
         try:
-            picture = await _off_the_loop(painting.preview, Path(image), PREVIEW_SIDE)
+            picture = await _off_the_loop(read_thumbnail, Path(image), PREVIEW_SIDE)
         except PhotoError as error:
             raise HTTPException(404, f"{error}; index its folder again") from error
         return Response(painting.encoded(picture), media_type="image/jpeg")
@@ -109,12 +124,18 @@ def search_routes(index: PhotoIndex | None) -> APIRouter:
     return router
 
 
+async def _one_photo(request: Request) -> None:
+    """FastAPI would take the last of several, and say nothing."""
+    if len((await request.form()).getlist("image")) > 1:
+        raise UsageError("a request takes one image; send one request for each")
+
+
 async def _off_the_loop(work: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.wrap_future(_painters.submit(work, *arguments))
 
 
 def _illustrated(explanation: Explanation, upload: Upload) -> Explained:
-    photo = painting.preview(upload.read_bytes(), PREVIEW_SIDE)
+    photo = read_thumbnail(upload, PREVIEW_SIDE)
     maps = () if explanation.maps is None else explanation.maps
     heated = [_data_url(painting.with_activation(photo, scores)) for scores in maps]
     return Explained(explanation.record, _data_url(photo), heated)

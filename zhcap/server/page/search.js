@@ -16,23 +16,23 @@ export async function search(text, open) {
   say(note, "working");
   try {
     const query = new URLSearchParams({ text, top: HITS });
-    const { hits, matches_well } = await (await call(`/api/search?${query}`, null, signal)).json();
-    list.replaceChildren(...hits.map((hit) => result(hit, open, signal)));
+    const response = await call(`/api/search?${query}`, null, signal);
+    const { hits, previews, matches_well } = await response.json();
+    list.replaceChildren(...hits.map((hit, i) => result(hit, previews[i], open, signal)));
     say(note, matches_well ? "" : hits.length ? "poorMatch" : "emptyIndex");
   } catch (error) {
     if (!signal.aborted) complain(note, error);
   }
 }
 
-function result({ image, caption }, open, signal) {
+function result({ image, caption }, preview, open, signal) {
   const item = copyOf("hit");
   const name = image.split(/[\\/]/).pop();
   item.title = image;
   item.querySelector("span").textContent = caption;
   item.querySelector("small").textContent = name;
   // An <img> cannot send the token, so the photo is fetched.
-  const path = `/api/photo?${new URLSearchParams({ image })}`;
-  call(path, null, signal)
+  call(preview, null, signal)
     .then((response) => response.blob())
     .then((photo) => {
       item.querySelector("img").src = URL.createObjectURL(photo);
