@@ -59,8 +59,8 @@ class Everyday:
             np.mean([len(self.tags[n] & set(w)) for n, w in ranked.items() if n in self.tags])
         )
 
-    def row(self, label: str, captioner: Captioner) -> list[Caption]:
-        captions = self.describe(captioner, top=100)
+    def row(self, label: str, captioner: Captioner, **options: object) -> list[Caption]:
+        captions = self.describe(captioner, top=100, **options)
         print_row(
             label,
             with_interval(self.score(captions), "cider"),
@@ -126,6 +126,14 @@ class Everyday:
         bare.models[0].group_of = {}
         self.row("With the sentences", bare)
         self.row("And the open vocabulary", captioner)
+
+    def reranking(self) -> None:
+        captioner = zhcap.load("builtin")
+        plain, reranked = self.describe(captioner), self.row("Reranked", captioner, rerank=True)
+        references = {e.name: e.captions for e in self.examples}
+        print("p =", zhcap.compare([plain, reranked], references)[1].p_values["cider"])
+        with output_file(RESULTS / "everyday" / "builtin-reranked.jsonl") as stream:
+            write_jsonl((Caption(c.image, c.caption) for c in reranked), stream)
 
     def unseen(self) -> None:
         groups = [concept.words for concept in read_lexicon() if concept.words[0] in HELD_OUT]
@@ -201,5 +209,5 @@ class Everyday:
 
 if __name__ == "__main__":
     measurements = Everyday(Path(sys.argv[1]), Path(sys.argv[2]))
-    for section in sys.argv[3:] or ("headline", "ideas", "unseen", "adapting", "precision"):
+    for section in sys.argv[3:] or "headline ideas reranking unseen adapting precision".split():
         getattr(measurements, section)()

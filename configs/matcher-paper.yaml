@@ -6,6 +6,7 @@ regions: # Add --set regions.source=imported --set regions.path=FEATURES for the
   most: 36
   least: 36
 matcher:
+  embedding: 300
   width: 1024
   similarity: 256
   dropout: 0.1

@@ -9,7 +9,9 @@ from conftest import QUICK, ROOT, run
 from PIL import Image, ImageDraw
 
 import zhcap
+from zhcap.captioning.inputs import gather
 from zhcap.captioning.naming import Namer
+from zhcap.captioning.reranking import fit_bonus
 from zhcap.datasets.dataset import load_dataset, load_examples
 from zhcap.errors import UsageError
 from zhcap.keywords.lexicon import read_lexicon
@@ -28,6 +30,18 @@ def test_it_is_the_default_and_knows_a_cat():
     assert "Model: builtin" in done.stderr
     assert "猫" in record["caption"]
     assert "猫" in record["keywords"][0]["word"]
+
+
+def test_reranking_reorders_the_beams_by_their_fit(builtin, photos, toy_model):
+    plain, reranked = (builtin.caption(photos[:8], n_best=5, rerank=on) for on in (False, True))
+    for before, after in zip(plain, reranked, strict=True):
+        assert {a.caption for a in before.alternatives} == {a.caption for a in after.alternatives}
+    assert [each.caption for each in plain] != [each.caption for each in reranked]
+    (model,), (seen,) = builtin.models, builtin.reader.stream(gather(CAT))
+    cat = seen[model.feeds.pooled].astype(np.float32)
+    assert fit_bonus("一只猫。", cat) > fit_bonus("一只狗。", cat) > fit_bonus("一列火车。", cat)
+    with pytest.raises(UsageError, match="SigLIP 2"):
+        zhcap.load(toy_model).caption(CAT, rerank=True)
 
 
 def test_everyday_captions_score_well_and_ignore_their_batch(builtin, real_data):

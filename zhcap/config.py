@@ -84,14 +84,14 @@ class SelfCriticalSettings(Settings):
 
 class MatcherSettings(Settings):
     words: str = "gru"  # Or a BERT-like encoder's hub name or folder.
-    embedding: Count = 300
-    width: Count = 256
+    embedding: Count = 128
+    width: Count = 128
     similarity: Count = 64
     # "mean" is the paper's ablation of weight control, "unnormalized" of weight optimisation.
     weighting: Literal["controlled", "unnormalized", "mean"] = "controlled"
     dropout: Share = 0.2
     margin: Amount = 0.2
-    all_negatives: Whole = 2  # Epochs before only the hardest negatives count.
+    all_negatives: Whole = 3  # Epochs before only the hardest negatives count.
     towers: bool = False  # Also tune SigLIP 2's two towers, and mix their cosine in.
     tower_sentences: Count = 6000  # At most so many tune them; embedding each takes 40 ms.
     tower_dropout: Share = 0.2

@@ -1,12 +1,14 @@
 """From a batch of features to records, with one model or an ensemble."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from zhcap.captioning.naming import Namer
 from zhcap.captioning.options import CaptionOptions
+from zhcap.captioning.reranking import fit_bonus
 from zhcap.captioning.writing import Draft, Writer
 from zhcap.errors import PhotoError, UsageError
 from zhcap.features.feeds import Feed, Seen, stack
@@ -16,6 +18,14 @@ from zhcap.runtime.sessions import Array
 from zhcap.search.stepper import average, with_bias
 from zhcap.text.forms import sentence
 from zhcap.text.scripts import to_traditional
+from zhcap.vision.specs import SIGLIP2
+
+
+class _Finished(NamedTuple):
+    text: str
+    log_probability: float
+    confidence: float
+    rank_score: float
 
 
 class Describer:
@@ -28,6 +38,8 @@ class Describer:
         self.alike = all(model.manifest.vocabulary.words == known.words for model in models)
         if options.ensemble == "average" and not self.alike:
             raise UsageError("these models have different vocabularies; use --ensemble best")
+        if options.rerank and self.lead.manifest.encoder != SIGLIP2:
+            raise UsageError("--rerank needs a model on SigLIP 2, such as builtin; drop it")
         self.averaged = options.ensemble == "average" and len(models) > 1
         self.writers = [
             Writer(m.manifest, options, self.namer if self.alike else None)
@@ -84,12 +96,18 @@ class Describer:
         options = self.options
         if not options.is_sampled:
             drafts.sort(key=lambda draft: -draft.rank_score)
+        finished: Iterable[_Finished] = (self._finished(draft, sight, row) for draft in drafts)
+        if options.rerank:
+            finished = sorted(
+                finished,
+                key=lambda each: -each.rank_score - fit_bonus(each.text, sight.embedding[row]),
+            )
         ranked: dict[str, tuple[float, float]] = {}
-        for draft in drafts:
-            if len(ranked) < options.n_best:
-                words, confidence = self._finish(draft.words, sight, row)
-                figures = round(draft.log_probability, 3), round(confidence, 3)
-                ranked.setdefault(self._in_script(sentence(words)), figures)
+        for text, log_probability, confidence, _ in finished:
+            figures = round(log_probability, 3), round(confidence, 3)
+            ranked.setdefault(self._in_script(text), figures)
+            if len(ranked) == options.n_best:
+                break
         caption, (score, confidence) = next(iter(ranked.items()))
         alternatives = [Alternative(text, figures[0]) for text, figures in ranked.items()]
         keywords = self._keywords(sight, row)
@@ -97,7 +115,11 @@ class Describer:
             name, caption, score, confidence, keywords, alternatives if options.n_best > 1 else None
         )
 
-    def _finish(self, words: list[str], sight: Sight, row: int) -> tuple[list[str], float]:
+    def _finished(self, draft: Draft, sight: Sight, row: int) -> _Finished:
+        words, confidence = self._named(draft.words, sight, row)
+        return _Finished(sentence(words), draft.log_probability, confidence, draft.rank_score)
+
+    def _named(self, words: list[str], sight: Sight, row: int) -> tuple[list[str], float]:
         probability, include = sight.shown[row], self.options.include
         if not (self.namer and sight.evidence):
             return words, self._confidence(words, probability)

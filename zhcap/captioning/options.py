@@ -27,6 +27,7 @@ class CaptionOptions(Settings):
     include: list[str] = []
     exclude: list[str] = []
     ensemble: Literal["average", "best"] | None = None
+    rerank: bool = False
     top: Whole = 5  # Keywords.
     traditional: bool = False  # For the results, and for `include` and `exclude`.
 
@@ -38,8 +39,8 @@ class CaptionOptions(Settings):
             raise UsageError(f"at most {MAX_INCLUDED} words can be included; drop some")
         if clash := [word for word in self.include if any(e in word for e in self.exclude)]:
             raise UsageError(f"{clash[0]} is both included and excluded; drop one")
-        if self.include and self.is_sampled:
-            raise UsageError("--include needs beam search; drop the sampling options")
+        if (self.include or self.rerank) and self.is_sampled:
+            raise UsageError("--include and --rerank need beam search; drop the sampling options")
 
     def _as_models_write(self, words: list[str]) -> list[str]:
         spelt = map(normalize, words)

@@ -46,6 +46,7 @@ def caption(
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
     ensemble: shared.Ensemble = None,
+    rerank: shared.Rerank = False,
     sample: Annotated[bool, Option("--sample", help="Draw captions at random.")] = False,
     temperature: Annotated[float | None, Option(help="Sample; lower is safer.")] = None,
     top_k: Annotated[int | None, Option(help="Sample from this many words.")] = None,

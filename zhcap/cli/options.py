@@ -42,6 +42,7 @@ LengthPenalty = Annotated[float | None, Option(help="Rank by log probability / l
 Ensemble = Annotated[
     str | None, Option(help="Keep the best member's caption (default), or average at each word.")
 ]
+Rerank = Annotated[bool, Option("--rerank", help="Let SigLIP 2 choose among the beams; slower.")]
 KeepPunctuation = Annotated[bool, Option("--keep-punctuation", help="Score punctuation too.")]
 Characters = Annotated[bool, Option("--characters", help="Also score by character.")]
 HumanCeiling = Annotated[

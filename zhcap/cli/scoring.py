@@ -77,6 +77,7 @@ def evaluate(
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
     ensemble: shared.Ensemble = None,
+    rerank: shared.Rerank = False,
     output: shared.Output = None,
     output_format: Annotated[
         str | None, Option("--format", help="For -o: jsonl, csv, coco or aic.")
@@ -106,7 +107,7 @@ def evaluate(
         found = matcher_ranks(matcher, testset, data, images, scoring.columns, precision)  # type: ignore[arg-type]
         return tables.report_recalls(recalls(*found), as_json)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
-    options = parse(decoding, CaptionOptions)
+    options = parse(decoding | {"rerank": rerank}, CaptionOptions)
     captioner = zhcap.load(model, device=device, precision=precision)  # type: ignore[arg-type]
     result, captions, examples = evaluate_model(captioner, testset, data, images, options, scoring)
     if output:

@@ -13,7 +13,7 @@ from zhcap.parallel import thread_map
 from zhcap.runtime.sessions import Array
 from zhcap.vision.cache import Rows
 from zhcap.vision.extraction import text_features
-from zhcap.vision.text_tower import open_text_tower
+from zhcap.vision.text_tower import open_text_tower, spaced
 
 # Small enough for a block's word-by-region products to stay in the processor's cache.
 _PHOTOS, _SENTENCES = 8, 32
@@ -27,10 +27,8 @@ class StoredMatcher:
         self.feeds, self.device, self.share = manifest.feeds, device, manifest.matcher.share
         self._graphs = open_graphs(folder, manifest)
 
-    def scores(
-        self, features: Mapping[Feed, Rows], texts: Sequence[str], towers: Array | None = None
-    ) -> Iterator[Array]:
-        """Blocks [photos, a few sentences]. `towers` are the texts' embeddings, if at hand."""
+    def scores(self, features: Mapping[Feed, Rows], texts: Sequence[str]) -> Iterator[Array]:
+        """Blocks [photos, a few sentences]."""
         graphs, manifest = self._graphs, self.manifest
         assert self.feeds.regions
         regions = features[self.feeds.regions]
@@ -43,11 +41,8 @@ class StoredMatcher:
         )
         if "photo_tower" in graphs:
             (tuned,) = graphs["photo_tower"](features[self.feeds.pooled][:])
-            embeddings = (
-                text_features(texts, encoder=open_text_tower(self.device))
-                if towers is None
-                else towers
-            )
+            tower = open_text_tower(self.device)
+            embeddings = text_features(list(map(spaced, texts)), encoder=tower)
 
         def score(first: int) -> Array:
             rows = slice(first, first + _SENTENCES)

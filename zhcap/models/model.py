@@ -24,7 +24,8 @@ from zhcap.search.stepper import Arrays, Start
 class Sight(NamedTuple):
     """What a model makes of a batch of photos before it writes."""
 
-    pooled: Array
+    embedding: Array  # The encoder's own.
+    pooled: Array  # As the decoder reads it.
     regions: Array | None
     keywords: Array  # The probabilities that the decoder reads.
     shown: Array  # Those that users see, one for each group of `Model.synonyms`.
@@ -68,10 +69,12 @@ class Model:
         )
         keywords = sigmoid(logits)
         if not self.open_vocabulary:
-            return Sight(pooled, regions, keywords, keywords[:, self.manifest.content_keywords])
+            return Sight(
+                photos, pooled, regions, keywords, keywords[:, self.manifest.content_keywords]
+            )
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
-        return Sight(pooled, regions, keywords, evidence.probability, evidence)
+        return Sight(photos, pooled, regions, keywords, evidence.probability, evidence)
 
     def keyword_logits(self, features: Array) -> Array:
         """What a linear keyword head makes of features [N, D], taken for whole photos."""

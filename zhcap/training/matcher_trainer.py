@@ -25,7 +25,7 @@ from zhcap.training.stages import Stages
 from zhcap.vision.extraction import text_features
 from zhcap.vision.networks import resolve_text_encoder
 from zhcap.vision.specs import SIGLIP2
-from zhcap.vision.text_tower import open_text_tower
+from zhcap.vision.text_tower import open_text_tower, spaced
 
 Scorer = Callable[[Array, Array], Tensor]  # Photos and sentences, by number → scores [B, S].
 _BLOCK = 64
@@ -171,7 +171,7 @@ class MatcherTrainer(Stages):
         train = spread(self.train, self.settings.tower_sentences)
         used = np.union1d(train, self.val)
         texts = text_features(
-            [self.texts[row] for row in used], processes.team, open_text_tower(processes.place)
+            [spaced(self.texts[row]) for row in used], processes.team, open_text_tower(processes.place)
         )
         photo_tower, text_tower = (TunedTower(texts.shape[1], self.settings) for _ in "pt")
         measure_features(photo_tower, self.features.samples(self.corpus.train)[0])
