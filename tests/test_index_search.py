@@ -134,7 +134,7 @@ def test_search_needs_no_torch(folder):
 def test_mixing_ignores_the_matchers_scale():
     scores, opinions = np.array([0.09, 0.08, 0.01]), np.array([1.0, 5.0, 0.0])
     assert mix(scores, opinions, 0) == pytest.approx(scores)
-    assert mix(scores, opinions).argmax() == 1
+    assert mix(scores, opinions, 0.5).argmax() == 1
     assert mix(scores, 7 * opinions - 3) == pytest.approx(mix(scores, opinions))
     assert np.isfinite(mix(scores, np.ones(3))).all()
 

@@ -17,7 +17,7 @@ from zhcap.models.matcher import StoredMatcher
 from zhcap.runtime.sessions import Array
 from zhcap.text.forms import HAN
 
-SHARE = 0.5
+SHARE = 0.25  # More helps on photos like its training photos, and harms on others.
 
 
 class Reranker:
