@@ -79,6 +79,13 @@ def toy_model(toy, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def toy_matcher(toy, tmp_path_factory):
+    settings = {"regions.grid": 2, "matcher.width": 64, "matcher.embedding": 32}
+    out = tmp_path_factory.mktemp("runs") / "matcher"
+    return Path(zhcap.train(toy, arch="matcher", out=out, settings=settings).model)
+
+
+@pytest.fixture(scope="session")
 def pkuseg_model():
     """pkuseg's default model, out of the package files of its last release."""
     folder = cache_dir("encoders").resolve().parent / "test-pkuseg"

@@ -139,19 +139,15 @@ def test_mixing_ignores_the_matchers_scale():
     assert np.isfinite(mix(scores, np.ones(3))).all()
 
 
-def test_a_matcher_reranks(toy):
-    settings = {"train.epochs": 1, "matcher.width": 16, "matcher.embedding": 16, "regions.grid": 2}
-    header, *rows = (toy / "captions.csv").read_text("utf-8").splitlines()
-    Path("few.csv").write_text("\n".join([header, *rows[::40]]), "utf-8")
-    matcher = zhcap.train("few.csv", images=toy, arch="matcher", settings=settings).model
+def test_a_matcher_reranks(toy, toy_matcher):
     Path("shapes").mkdir()
     for photo in sorted(toy.rglob("*.png"))[:5]:
         shutil.copy(photo, "shapes")
     zhcap.index_photos("shapes", "index")
-    query, reranked = "一个红色的圆形", zhcap.open_index("index", matcher=matcher)
+    query, reranked = "一个红色的圆形", zhcap.open_index("index", matcher=toy_matcher)
     plain = zhcap.open_index("index").search(query)
     images = [hit.image for hit in plain]
-    scores = mix(np.array([h.score for h in plain]), Reranker(matcher).opinions(query, images))
+    scores = mix(np.array([h.score for h in plain]), Reranker(toy_matcher).opinions(query, images))
     hits = reranked.search(query)
     assert [hit.image for hit in hits] == [images[row] for row in np.argsort(-scores)]
     assert [hit.score for hit in hits] == pytest.approx(sorted(scores, reverse=True), abs=2e-4)

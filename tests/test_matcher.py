@@ -70,13 +70,11 @@ def test_a_tie_is_no_hit():
     assert recalls(*ranks([np.ones((20, 20))], np.arange(20), 20)).rsum == 0
 
 
-def test_a_matcher_learns_the_toy_set_and_is_no_captioner(toy):
-    settings = {"regions.grid": 2, "matcher.width": 64, "matcher.embedding": 32}
-    model = zhcap.train(toy, arch="matcher", settings=settings).model
-    found = json.loads(run("evaluate", "--model", model, "--json").stdout)
+def test_a_matcher_learns_the_toy_set_and_is_no_captioner(toy_matcher):
+    found = json.loads(run("evaluate", "--model", toy_matcher, "--json").stdout)
     assert found["sentence_to_photo"]["r5"] > 80  # Chance is 10.
     assert found["rsum"] == pytest.approx(
         sum(found["sentence_to_photo"].values()) + sum(found["photo_to_sentence"].values())
     )
     with pytest.raises(ModelError, match="is a matcher"):
-        zhcap.load(model)
+        zhcap.load(toy_matcher)

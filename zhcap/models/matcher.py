@@ -25,7 +25,7 @@ class StoredMatcher:
         if not manifest.matcher:
             raise ModelError(f"{folder} is a captioner; train a matcher with --arch matcher")
         self.feeds, self.device, self.share = manifest.feeds, device, manifest.matcher.share
-        self._graphs = open_graphs(folder, manifest)
+        self._graphs, self._tower = open_graphs(folder, manifest), open_text_tower(device)
 
     def scores(self, features: Mapping[Feed, Rows], texts: Sequence[str]) -> Iterator[Array]:
         """Blocks [photos, a few sentences]."""
@@ -41,8 +41,7 @@ class StoredMatcher:
         )
         if "photo_tower" in graphs:
             (tuned,) = graphs["photo_tower"](features[self.feeds.pooled][:])
-            tower = open_text_tower(self.device)
-            embeddings = text_features(list(map(spaced, texts)), encoder=tower)
+            embeddings = text_features(list(map(spaced, texts)), encoder=self._tower)
 
         def score(first: int) -> Array:
             rows = slice(first, first + _SENTENCES)
