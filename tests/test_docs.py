@@ -13,7 +13,9 @@ from conftest import ROOT, run
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-@pytest.mark.parametrize("page", ["captioning", "training", "scoring", "search", "pictures", "adding-a-decoder"])
+@pytest.mark.parametrize(
+    "page", ["captioning", "training", "scoring", "search", "pictures", "adding-a-decoder"]
+)
 def test_examples_run(page):
     Path("docs").mkdir()
     shutil.copy(ROOT / "docs" / "cat.jpg", "docs")

@@ -106,10 +106,11 @@ def tsv_row(name, features=FEATURES, boxes=BOXES):
 def test_imported_features_in_each_shape():
     Path("f").mkdir()
     Path("f/all.tsv").write_text("\ufeff" + tsv_row("a") + "\n" + tsv_row("42"), "utf-8")
+    Path("f/resaved.tsv").write_text('"' + tsv_row("e").strip().replace("\t", '";"') + '"')
     np.savez("f/b.npz", x=FEATURES, bbox=BOXES, image_w=200, image_h=100)
     np.savez("f/c.jpg.npz", features=FEATURES, boxes=BOXES / [200, 100, 200, 100])
     source = ImportedRegions(Path("f"), most=3)
-    for name in ("photos/A.JPG", "b.png", "c.jpg", "COCO_val2014_000000000042.jpg"):
+    for name in ("photos/A.JPG", "b.png", "c.jpg", "e", "COCO_val2014_000000000042.jpg"):
         assert source.read(name).tolist() == IMPORTED
     with pytest.raises(PhotoError, match="no features"):
         source.read("d.jpg")
@@ -118,7 +119,7 @@ def test_imported_features_in_each_shape():
 def test_unusable_features_are_named():
     Path("cut.tsv").write_text(tsv_row("a")[:-9] + "\n" + tsv_row("b", FEATURES * np.nan))
     for name in "ab":
-        with pytest.raises(PhotoError, match="unusable"):
+        with pytest.raises(PhotoError, match="damaged"):
             ImportedRegions(Path("cut.tsv"), 3).read(name)
     with pytest.raises(DataError, match="no bottom-up features"):
         ImportedRegions(Path("absent"), 3)

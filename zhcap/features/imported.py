@@ -17,7 +17,7 @@ from zhcap.runtime.sessions import Array
 
 _Reader = Callable[[], tuple[Array, Array]]  # Features [N, C], and boxes [N, 4] as fractions.
 _TSV_COLUMNS = "image_id, image_w, image_h, num_boxes, boxes, features"
-_TSV_ROW = re.compile(rb"(?:\xef\xbb\xbf)?([^\t]+)\t[\d.]+\t[\d.]+\t\d+\t")
+_TSV_ROW = re.compile(rb'(?:\xef\xbb\xbf)?"?([^\t"]{1,255}?)"?([\t,;])(?:"?[\d.eE+]+"?\2){3}')
 
 
 class ImportedRegions:
@@ -53,8 +53,8 @@ class ImportedRegions:
             if not np.abs(features).max() <= np.finfo(np.float16).max:
                 raise ValueError("some are too large, or not numbers")
             return pack(features, within_photo(boxes), self.most)
-        except (ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile) as error:
-            raise PhotoError(f"its imported features are unusable: {first_line(error)}") from error
+        except (ValueError, LookupError, OverflowError, EOFError, zipfile.BadZipFile) as error:
+            raise PhotoError(f"its imported features are damaged ({first_line(error)})") from error
 
     def _add(self, name: str, reader: _Reader) -> None:
         if self._readers.setdefault(stem_of(name), reader) is not reader:
@@ -65,18 +65,22 @@ class ImportedRegions:
         with file.open("rb") as stream:
             for line in stream:
                 if row := _TSV_ROW.match(line):
-                    self._add(row[1].decode(errors="replace"), partial(_read_row, file, offset))
+                    reader = partial(_read_row, file, offset, row[2])
+                    self._add(row[1].decode(errors="replace"), reader)
                 offset += len(line)
 
 
-def _read_row(file: Path, offset: int) -> tuple[Array, Array]:
+def _read_row(file: Path, offset: int, separator: bytes) -> tuple[Array, Array]:
     with file.open("rb") as stream:
         stream.seek(offset)
-        _, width, height, count, *encoded = stream.readline().rstrip().split(b"\t")
+        cells = stream.readline().rstrip().replace(b'"', b"").split(separator)
+    if len(cells) != 6:
+        raise ValueError(f"its row must have the columns {_TSV_COLUMNS}")
+    width, height, count = map(float, cells[1:4])
     boxes, features = (
-        np.frombuffer(base64.b64decode(text), "<f4").reshape(int(count), -1) for text in encoded
+        np.frombuffer(base64.b64decode(text), "<f4").reshape(int(count), -1) for text in cells[4:]
     )
-    return features, boxes / ([float(width), float(height)] * 2)
+    return features, boxes / ([width, height] * 2)
 
 
 def _read_npz(file: Path) -> tuple[Array, Array]:

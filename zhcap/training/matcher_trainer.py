@@ -171,7 +171,9 @@ class MatcherTrainer(Stages):
         train = spread(self.train, self.settings.tower_sentences)
         used = np.union1d(train, self.val)
         texts = text_features(
-            [spaced(self.texts[row]) for row in used], processes.team, open_text_tower(processes.place)
+            [spaced(self.texts[row]) for row in used],
+            processes.team,
+            open_text_tower(processes.place),
         )
         photo_tower, text_tower = (TunedTower(texts.shape[1], self.settings) for _ in "pt")
         measure_features(photo_tower, self.features.samples(self.corpus.train)[0])
