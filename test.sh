@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")"
 [ -d .venv ] || python3 -m venv .venv
 .venv/bin/pip install --quiet --no-compile --editable ".[dev]"
-.venv/bin/pytest "$@"
+# Two test files run at once, so torch keeps to one thread in each.
+MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile "$@"

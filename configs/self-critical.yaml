@@ -2,7 +2,7 @@
 scst:
   enabled: true
 train:
-  epochs: 4
+  epochs: 3
   learning_rate: 4.0e-4
-  encoder_rate: 0.2
+  encoder_rate: 0.1
   weight_decay: 0

@@ -13,10 +13,10 @@ import torch
 from conftest import QUICK, QUICK_FLAGS, command, run
 
 import zhcap
+from zhcap.config import read_recipe, shipped_recipes
 from zhcap.datasets.dataset import load_dataset
 from zhcap.datasets.toy import BACKGROUNDS, COLOURS, SHAPES
 from zhcap.errors import DataError, ModelError, UsageError, ZhcapError
-from zhcap.files import recipe_dir
 from zhcap.training import loop
 from zhcap.training.runs import plan_run
 
@@ -193,11 +193,10 @@ def test_training_stops_early_and_keeps_the_best_epoch(toy):
     assert result.perplexity == pytest.approx(min(curve))
 
 
-@pytest.mark.parametrize(
-    "recipe", sorted(path.stem for path in recipe_dir("configs").glob("*.yaml"))
-)
+@pytest.mark.parametrize("recipe", shipped_recipes())
 def test_every_recipe_resolves(recipe):
-    assert plan_run(recipe, {}, None, False)[0].name == recipe
+    start = {"init": "builtin"} if "scst" in read_recipe(recipe) else {}
+    assert plan_run(recipe, start, None, False)[0].name == recipe
 
 
 @pytest.mark.parametrize(

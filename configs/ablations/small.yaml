@@ -1,5 +1,6 @@
 # The budget that all ablations share: a minute or two each, on two cores.
 extends: regions
+arch: updown
 encoder: siglip2
 regions:
   grid: 4

@@ -1,13 +1,13 @@
 """Self-critical sequence training (Rennie et al. 2017), with CIDEr-D as the reward."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from zhcap.config import SelfCriticalSettings
-from zhcap.decoders.base import Decoder, Inputs, Tensors
+from zhcap.decoders.base import Decoder, Tensors
 from zhcap.errors import DataError
 from zhcap.metrics import cider
 from zhcap.metrics.ngrams import Comparison
@@ -20,9 +20,9 @@ from zhcap.text.tokenizers import Tokenizer, get_tokenizer
 from zhcap.text.vocabulary import BOUNDARY, SPECIAL
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
-from zhcap.training.objectives import Tokens, read_captions
+from zhcap.training.objectives import CaptionLoss, Tokens, read_captions
 
-_GREEDY, _RANDOM = Sampling(top_k=1), Sampling()
+_GREEDY = Sampling(top_k=1)
 
 
 class Reward:
@@ -58,14 +58,14 @@ class SelfCritical(Objective):
 
     def __init__(
         self,
-        network: Decoder,
-        inputs: Callable[[Array, bool], Inputs],
+        likelihood: CaptionLoss,
         corpus: Corpus,
         manifest: Manifest,
         settings: SelfCriticalSettings,
     ) -> None:
         super().__init__()
-        self.network, self.inputs, self.settings = network, inputs, settings
+        self.network, self.inputs = likelihood.network, likelihood.inputs
+        self.references, self.settings = likelihood.captions, settings
         self.reward = Reward(corpus, get_tokenizer(manifest.tokenizer))
         self.rules, self.max_length = Rules(corpus.vocabulary), manifest.search.max_length
         self.rewarded = False
@@ -84,7 +84,7 @@ class SelfCritical(Objective):
             return memory[0].new_tensor(-self.reward(items, self._draw(memory, _GREEDY, 1)).sum())
 
         count = self.settings.samples
-        captions = self._draw(memory, _RANDOM, count)
+        captions = self._draw(memory, Sampling(temperature=self.settings.temperature), count)
         rewards = self.reward(items, captions)
         self._require_reward(rewards)
         if self.settings.baseline == "greedy":
@@ -93,9 +93,17 @@ class SelfCritical(Objective):
             baseline = (rewards.sum(1, keepdims=True) - rewards) / (count - 1)
         logits, targets, sentence = read_captions(self.network, memory, captions)
         advantages = logits.new_tensor((rewards - baseline).ravel()[sentence])
-        return (
-            advantages * functional.cross_entropy(logits, targets, reduction="none")
-        ).sum() / count
+        surprise = functional.cross_entropy(
+            logits / self.settings.temperature, targets, reduction="none"
+        )
+        loss = (advantages * surprise).sum() / count
+        if self.settings.likelihood:
+            own = [self.references[item] for item in items]
+            logits, targets, _ = read_captions(self.network, memory, own)
+            loss = loss + self.settings.likelihood * len(items) * functional.cross_entropy(
+                logits, targets
+            )
+        return loss
 
     def _draw(self, memory: Tensors, how: Sampling, count: int) -> list[list[Tokens]]:
         """By the search's own sampler and rules, so a caption is one that it could write."""

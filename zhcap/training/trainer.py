@@ -169,7 +169,7 @@ class Trainer(Stages):
         if not recipe.scst.enabled:
             history = self.fit("captioner", likelihood, corpus.train, corpus.val, recipe.train)
             return decoder, math.exp(min(epoch.val_loss for epoch in history))
-        reward = SelfCritical(decoder, inputs, corpus, self.manifest, recipe.scst)
+        reward = SelfCritical(likelihood, corpus, self.manifest, recipe.scst)
         self.fit("self-critical", reward, corpus.train, corpus.val, recipe.train)
         size, accelerator = recipe.train.batch_size, self.processes.accelerator
         return decoder, math.exp(validate(likelihood, corpus.val, size, accelerator))

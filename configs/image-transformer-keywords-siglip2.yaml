@@ -1,4 +1,0 @@
-# image-transformer-siglip2, with keywords in each LSTM's first state.
-extends: image-transformer-siglip2
-decoder:
-  fusion: hc

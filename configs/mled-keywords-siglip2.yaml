@@ -1,4 +1,0 @@
-# mled-siglip2, with keywords in each LSTM's first state.
-extends: mled-siglip2
-decoder:
-  fusion: hc

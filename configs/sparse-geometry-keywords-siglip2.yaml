@@ -1,4 +1,0 @@
-# sparse-geometry-siglip2, with keywords in each LSTM's first state.
-extends: sparse-geometry-siglip2
-decoder:
-  fusion: hc
