@@ -17,11 +17,10 @@ import zhcap
 from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.describer import Describer
 from zhcap.captioning.options import CaptionOptions
-from zhcap.datasets.dataset import load_dataset, load_examples, photo_files
+from zhcap.datasets.dataset import load_dataset, load_examples
 from zhcap.datasets.reader import read_captions
 from zhcap.keywords.lexicon import read_lexicon
 from zhcap.records import Caption, Scores
-from zhcap.vision.extraction import photo_features
 from zhcap.writers import output_file, write_jsonl
 
 HELD_OUT = ["斑马", "披萨", "火车", "长颈鹿", "大象", "公交车", "蛋糕", "摩托车"]

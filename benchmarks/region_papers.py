@@ -2,7 +2,7 @@
 
     python benchmarks/region_papers.py FLICKR8K_CN RUNS [JOBS]
 
-It can be stopped and started again. JOBS runs train at once, which pays on a GPU or many cores.
+It can be stopped and started again. JOBS runs train at once; one for each core is quickest.
 With JOBS 0 it trains nothing, and prints the tables from benchmarks/results.
 """
 
@@ -14,18 +14,66 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 from runs import RESULTS, keep_captions, keep_json, print_table, trained, with_interval
 
 import zhcap
+from zhcap.datasets.dataset import load_dataset, photo_files
+from zhcap.keywords.open_vocabulary import unit
+from zhcap.matching.recall import ranks, recalls
 from zhcap.parallel import cores
+from zhcap.vision.encoders import Encoder
+from zhcap.vision.extraction import photo_features, text_features
+from zhcap.vision.specs import SIGLIP2
+from zhcap.vision.text_tower import spaced
 
 ARCHS = ["updown", "image-transformer", "sparse-geometry", "spatial-correlation", "mled"]
 # Each table's first row is its baseline.
 TABLES = {
-    "The five models": [f"{arch}-siglip2" for arch in ARCHS],
+    "The five models": {"CNIC-HC": "cnic-hc-siglip2"} | {a: f"{a}-siglip2" for a in ARCHS},
+    "Self-critical CNIC-HC": {"Before": "cnic-hc-siglip2", "After": "cnic-hc-scst-siglip2"},
+    "Self-critical Up-Down": {"Before": "updown-siglip2", "After": "updown-scst-siglip2"},
+    "Self-critical spatial correlation": {
+        "Before": "spatial-correlation-siglip2",
+        "After": "spatial-correlation-scst-siglip2",
+    },
+    "Sparse geometric attention": {
+        "ImageTF": "image-transformer-small-siglip2",
+        "ImageTF_CR": "sparse-geometry-dense-siglip2",
+        "ImageTF_CR_P, keeping 0.3": "sparse-geometry-keep30-siglip2",
+        "ImageTF_CR_P, keeping 0.5": "sparse-geometry-small-siglip2",
+        "ImageTF_CR_P, keeping 0.7": "sparse-geometry-keep70-siglip2",
+        "ImageTF_CR_P on DETR's boxes": "sparse-geometry-detector-siglip2",
+    },
+    "Spatial-correlation attention": {
+        "Up-Down": "updown-small-siglip2",
+        "add / one": "spatial-correlation-small-siglip2",
+        "concat / one": "spatial-correlation-concat-siglip2",
+        "add / plain softmax": "spatial-correlation-softmax-siglip2",
+        "Up-Down on Inception-v3": "updown-small-inception",
+    },
+    "MLED": {
+        "SLED": "mled-sled-siglip2",
+        "MLED-NF": "mled-nf-siglip2",
+        "MLED": "mled-small-siglip2",
+    },
+    "Keywords": {
+        "Spatial correlation": "spatial-correlation-small-siglip2",
+        "With keywords": "spatial-correlation-small-keywords-siglip2",
+    },
 }
-MATCHERS: list[str] = []
-VALIDATION = RESULTS / "validation"
+# Without MLED and CNIC, the ensemble is better on validation data.
+ENSEMBLE, MEMBERS = "regions-ensemble-siglip2", [f"{arch}-siglip2" for arch in ARCHS[:4]]
+TOWERS = {
+    "SigLIP 2's two towers": "towers-siglip2",
+    "The same, with spaces between words": "towers-spaced-siglip2",
+}
+MATCHERS = {
+    "Without weight control": "matcher-mean-siglip2",
+    "Without weight optimisation": "matcher-unnormalized-siglip2",
+    "The paper's matcher": "matcher-controlled-siglip2",
+    "The same, mixed with the tuned towers": "matcher-siglip2",
+}
 
 
 def finish(recipe: str, data: Path, runs: Path) -> None:
@@ -40,3 +88,65 @@ def finish(recipe: str, data: Path, runs: Path) -> None:
         keep_captions(recipe, [model], data)
         score = zhcap.evaluate(model, "val", data=data).cider
     keep_json(model / "validation.json", score)
+
+
+def train_all(data: Path, runs: Path, jobs: int) -> None:
+    recipes = dict.fromkeys(r for table in (*TABLES.values(), MATCHERS) for r in table.values())
+    os.environ["OMP_NUM_THREADS"] = str(max(1, cores() // jobs))
+    with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
+        for second_stage in (False, True):  # A self-critical run needs its starting model.
+            stage = [recipe for recipe in recipes if ("-scst-" in recipe) == second_stage]
+            list(pool.map(partial(finish, data=data, runs=runs), stage))
+    keep_captions(ENSEMBLE, [runs / name for name in MEMBERS], data, ensemble="average")
+    keep_towers(data)
+
+
+def keep_towers(data: Path) -> None:
+    examples = load_dataset(data).split("test")
+    photos = unit(photo_features(Encoder(SIGLIP2), photo_files(examples))[:])
+    photo_of = np.repeat(range(len(examples)), [len(e.captions) for e in examples])
+    for name, rewrite in zip(TOWERS.values(), (str, spaced), strict=True):
+        texts = unit(text_features([rewrite(text) for e in examples for text in e.captions])[:])
+        found = recalls(*ranks([photos @ texts.T], photo_of, len(examples)))
+        keep_json(RESULTS / "retrieval" / f"{name}.json", found)
+
+
+def print_captioners(title: str, rows: dict[str, str], data: Path) -> None:
+    files = [RESULTS / f"{name}.jsonl" for name in rows.values()]
+    cells = [
+        [
+            label,
+            f"{scores.bleu4:.1f}",
+            f"{scores.rouge_l:.1f}",
+            with_interval(scores, "cider"),
+            f"{scores.p_values['cider']:.3f}" if scores.p_values else "",
+            f"{scores.diversity.unique_captions:.0f}%",
+        ]
+        for label, scores in zip(
+            rows, zhcap.compare(files, data / "flickr8kzhc.caption.txt"), strict=True
+        )
+    ]
+    print_table(title, ["Model", "BLEU-4", "ROUGE-L", "CIDEr", "p", "Unique"], cells)
+
+
+def print_matchers() -> None:
+    cells = []
+    for label, name in (TOWERS | MATCHERS).items():
+        found = json.loads((RESULTS / "retrieval" / f"{name}.json").read_bytes())
+        ways = (found[way].values() for way in ("sentence_to_photo", "photo_to_sentence"))
+        figures = (" / ".join(f"{recall:.1f}" for recall in way) for way in ways)
+        cells.append([label, *figures, f"{found['rsum']:.1f}"])
+    print_table("Retrieval", ["Model", "Sentence to photo", "Photo to sentence", "Sum"], cells)
+
+
+def main(data: Path, runs: Path, jobs: int) -> None:
+    if jobs:
+        train_all(data, runs, jobs)
+    for title, rows in TABLES.items():
+        print_captioners(title, rows, data)
+    print_captioners("The best system", {"Up-Down": "updown-siglip2", "Ensemble": ENSEMBLE}, data)
+    print_matchers()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 1)
