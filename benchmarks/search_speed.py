@@ -21,7 +21,7 @@ QUERIES = [
     "桌子上的披萨",
     "a man on a bike",
 ]
-_PHOTOS = 200
+_PHOTOS = 100
 
 
 def print_row(*cells: object) -> None:
