@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import zhcap
 from zhcap.datasets.toy import make_toy
@@ -83,6 +85,14 @@ def toy_matcher(toy, tmp_path_factory):
     settings = {"regions.grid": 2, "matcher.width": 64, "matcher.embedding": 32}
     out = tmp_path_factory.mktemp("runs") / "matcher"
     return Path(zhcap.train(toy, arch="matcher", out=out, settings=settings).model)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
+        pytest.skip("install Chromium to test the page and the report")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,10 @@
 """The web page, in Chromium."""
 
-import os
-import shutil
 import zipfile
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import CAT, MARKUP, indexed_album, serving
 
 from zhcap.datasets.dataset import load_dataset
@@ -19,14 +17,6 @@ SEND = """([kind, bytes, name]) => {
     const how = {bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data};
     document.body.dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, how));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
-        pytest.skip("install Chromium to test the page")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -7,7 +6,6 @@ import pytest
 from conftest import ROOT
 from in_process import call
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 HOSTILE = '<img src=x onerror="document.title=1">$body</main>'
 REFERENCES = {
@@ -17,14 +15,6 @@ REFERENCES = {
 }
 OLD = {"猫.jpg": "一只猫在沙发上睡觉。", '"b<i>.png': HOSTILE, "absent.jpg": "女孩在跑。"}
 NEW = OLD | {"猫.jpg": "一只猫。", "absent.jpg": "女孩在海边。"}
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
-        pytest.skip("install Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
@@ -39,8 +29,8 @@ def score():
     return lambda *more, **how: call("score", "old.json", *more, "--refs=refs.json", **how)
 
 
-def opened(chromium, file):
-    page, requests = chromium.new_page(viewport={"width": 375, "height": 700}), []
+def opened(browser, file):
+    page, requests = browser.new_page(viewport={"width": 375, "height": 700}), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(Path(file).resolve().as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
@@ -51,11 +41,11 @@ def gallery(page, title):
     return page.locator(f"section:has(h2:text('{title}')) h3").all_inner_texts()
 
 
-def test_the_report_shows_the_scores_and_examples_and_needs_no_other_file(score, chromium):
+def test_the_report_shows_the_scores_and_examples_and_needs_no_other_file(score, browser):
     done = score("new.json", "--report=r.html", "--json", "--characters", "--human-ceiling")
     assert "lacks 1 of its photos" in done.stderr
     shutil.rmtree("photos")
-    page = opened(chromium, "r.html")
+    page = opened(browser, "r.html")
 
     cells = page.locator("tr:has(th:text-is('CIDEr'))").first.locator("td").all_inner_texts()
     for cell, result in zip(cells, json.loads(done.stdout), strict=False):
@@ -82,10 +72,10 @@ def test_the_report_shows_the_scores_and_examples_and_needs_no_other_file(score,
     assert [font["isCustomFont"] for font in fonts] == [True]
 
 
-def test_evaluate_reports_a_bounded_number_of_photos(toy, toy_model, chromium):
+def test_evaluate_reports_a_bounded_number_of_photos(toy, toy_model, browser):
     flags = "--model", toy_model, "--data", toy, "--report=r.html", "--json"
     photos = json.loads(call("evaluate", *flags).stdout)["images"]
-    page = opened(chromium, "r.html")
+    page = opened(browser, "r.html")
     assert page.locator("article img").count() == min(photos, 24)
     assert page.get_by_text("Keyword mAP").count() == 1
 
