@@ -8,9 +8,11 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -72,6 +74,14 @@ def test_the_command_serves_on_loopback_and_stops_cleanly():
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/", url)
     assert "猫" in answer.json()["caption"]
     assert run.returncode == 0
+
+
+def test_a_connection_outlasts_the_time_for_which_clients_reuse_it(client):
+    with closing(HTTPConnection(client.base_url.host, client.base_url.port, 20)) as connection:
+        for pause in (0, httpx.Limits().keepalive_expiry + 1):
+            time.sleep(pause)
+            connection.request("GET", "/openapi.json")
+            assert json.load(connection.getresponse())["info"]["title"] == "zhcap"
 
 
 def test_32_clients_get_the_commands_records(client, photos):

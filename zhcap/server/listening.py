@@ -9,6 +9,7 @@ import uvicorn
 from zhcap.captioning.captioner import Captioner
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.index.photo_index import PhotoIndex
+from zhcap.server import limits
 from zhcap.server.app import create_app
 from zhcap.server.guard import is_loopback
 
@@ -39,6 +40,11 @@ class Listener:
         """Start it with `run([self.socket])`."""
         app = create_app(captioner, index, self.loopback, self.token)
         config = uvicorn.Config(
-            app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=30
+            app,
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            timeout_keep_alive=limits.MAX_IDLE,
+            timeout_graceful_shutdown=30,
         )
         return uvicorn.Server(config)
