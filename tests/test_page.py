@@ -1,5 +1,6 @@
 """The web page, in Chromium."""
 
+import io
 import zipfile
 
 import pytest
@@ -103,13 +104,37 @@ def test_dropped_and_pasted_files_on_a_phone_in_both_languages(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
     page.get_by_role("button", name="中文").click()
-    expect(page.locator("article .note").first).to_contain_text("无法描述")
+    expect(page.locator("article .note").first).to_contain_text("无法描述这个文件：它不是 JPEG")
     assert all(page.locator("[data-text]:not(.note)").all_text_contents())
     page.get_by_label("繁体字").check()
     page.get_by_role("button", name="重新描述").click()
     expect(page.locator(".caption").last).to_contain_text("貓")
     page.reload()
     expect(page.locator("html")).to_have_attribute("lang", "zh-Hans")
+
+
+def test_the_reasons_for_refusals_are_in_chinese_too(page):
+    page.get_by_role("button", name="中文").click()
+    note, blank = page.locator("article .note").first, io.BytesIO()
+    Image.new("RGB", (9, 9)).save(blank, "PNG")
+    files = {"是空的": b"", "不完整": CAT.read_bytes()[:9000], "空白": blank.getvalue()}
+    for reason, content in files.items():
+        page.evaluate(SEND, ["drop", list(content), "a.jpg"])
+        expect(note).to_contain_text(reason)
+    page.evaluate(SEND, ["drop", list(CAT.read_bytes()), "cat.jpg"])
+    expect(page.locator(".caption").first).to_contain_text("猫")
+    page.get_by_label("不得包含的词").first.fill("狗")
+    for words, reason in (
+        ("狗", "“狗”不能"),
+        ("甲 乙 丙 丁 戊", "指定 4 个"),
+        ("长" * 21, "20 个字"),
+    ):
+        page.get_by_label("必须包含的词").first.fill(words)
+        page.get_by_role("button", name="重新描述").first.click()
+        expect(note).to_contain_text(reason)
+    page.get_by_label("搜索已索引的照片").fill("？")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("请描述要找的照片")).to_be_visible()
 
 
 def test_search_shows_photos_and_opens_one(page):

@@ -39,6 +39,21 @@ const WORDS = {
   notAPhoto: ["请拖入照片文件；本页面不会打开网址。", "Drop a photo's file; this page opens no links."],
 };
 
+// The server gives its reasons in English. These are the ones that the page can lead to.
+const REASONS = [
+  [/^the file is empty/, "文件是空的。"],
+  [/^the file is not a/, "它不是 JPEG、PNG、WebP、GIF、TIFF、BMP、HEIC 或 AVIF 照片。"],
+  [/^the file is cut short/, "文件不完整或已损坏。"],
+  [/^the image is blank/, "图片是空白的。"],
+  [/^the photo has more than (\d+) megapixels/, "照片超过 $1 百万像素，请先缩小。"],
+  [/^the upload is over (\d+) MB/, "一次最多上传 $1 MB。"],
+  [/^a word to include or exclude must have 1 to (\d+)/, "每个词最多 $1 个字。"],
+  [/^at most (\d+) words can be included/, "最多只能指定 $1 个必须包含的词。"],
+  [/^(.+) is both included and excluded/, "“$1”不能既必须包含又不得包含。"],
+  [/^the query is empty/, "请描述要找的照片，例如“雪地里的两只狗”。"],
+  [/^the query has [\d,]+ characters, and the limit is (\d+)/, "搜索内容最多 $1 个字。"],
+];
+
 const preferred = navigator.language.startsWith("zh") ? "zh" : "en";
 let language = localStorage.getItem("language") ?? preferred;
 
@@ -46,11 +61,17 @@ export function word(key) {
   return WORDS[key]?.[language === "zh" ? 0 : 1] ?? "";
 }
 
+function message({ text, detail = "" }) {
+  const [pattern, chinese] = REASONS.find(([pattern]) => pattern.test(detail)) ?? [];
+  if (language !== "zh" || !pattern) return word(text) + detail;
+  return word(text) + detail.match(pattern)[0].replace(pattern, chinese);
+}
+
 /** Fill in each element that names its words in `data-text`. */
 export function translate(root = document) {
   document.documentElement.lang = language === "zh" ? "zh-Hans" : "en";
   for (const element of root.querySelectorAll("[data-text]")) {
-    element.textContent = word(element.dataset.text) + (element.dataset.detail ?? "");
+    element.textContent = message(element.dataset);
   }
 }
 
@@ -63,7 +84,7 @@ export function switchLanguage() {
 /** Show a message in a note; with no key, clear it. */
 export function say(note, key = "", detail = "") {
   Object.assign(note.dataset, { text: key, detail });
-  note.textContent = word(key) + detail;
+  note.textContent = message(note.dataset);
   note.classList.remove("error");
 }
 
