@@ -18,6 +18,7 @@ from PIL import Image
 
 import zhcap
 from zhcap.errors import DataError
+from zhcap.index import building
 from zhcap.index.building import forget, update_index
 from zhcap.index.store import Content, File, Store, index_folder
 from zhcap.index.vectors import WIDTH, Vectors, pack
@@ -95,6 +96,17 @@ def test_photos_that_swap_names_swap_entries(album):
     a.rename("aside"), b.rename(a), Path("aside").rename(b)
     assert without_encoding(album).changed == 2
     assert (stored()[a], stored()[b]) == (before[b], before[a])
+
+
+def test_a_change_of_letter_case_leaves_one_entry_where_case_is_ignored(album, monkeypatch):
+    old, new = album / "a.jpg", album / "A.JPG"
+    old.rename(new)
+    listing = list(building.gather(album))
+    monkeypatch.setattr(building, "gather", lambda _: listing)
+    if not old.exists():
+        old.hardlink_to(new)  # As on Windows and macOS: not listed, but it opens.
+    assert without_encoding(album).photos == 3
+    assert new in stored() and old not in stored()
 
 
 def test_a_renamed_folder_takes_its_entries_along(album):

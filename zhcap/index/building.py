@@ -13,7 +13,7 @@ from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.inputs import gather
 from zhcap.errors import DataError, PhotoError
 from zhcap.files import StrPath
-from zhcap.index.changes import identified, is_as_indexed, is_gone, is_unchanged, look_at
+from zhcap.index.changes import identified, is_as_indexed, is_gone, is_unchanged, look_at, respelt
 from zhcap.index.describing import describe
 from zhcap.index.store import Content, File, Store, index_folder
 from zhcap.records import Caption, IndexUpdate
@@ -114,10 +114,12 @@ class _Update:
         return [file for file in files if file.digest not in contents]
 
     def _remove_gone(self, present: set[bytes]) -> None:
-        absent = [f for p, f in self.stored.items() if p not in present and not os.path.exists(p)]
-        gone = [file.path for file in absent if is_gone(file)]
+        unlisted = self.stored.keys() - present
+        absent = {path for path in unlisted if not os.path.exists(path)}
+        gone = {path for path in absent if is_gone(self.stored[path])}
+        gone |= respelt(unlisted - absent, present)
         self.store.remove(gone)
-        self.result.removed, self.result.unreachable = len(gone), len(absent) - len(gone)
+        self.result.removed, self.result.unreachable = len(gone), len(absent - gone)
 
     def _describe(self, files: list[File], captioner: Captioner) -> None:
         remaining = iter(files)

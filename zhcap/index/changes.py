@@ -1,6 +1,7 @@
 """What has happened to a folder's files since they were indexed."""
 
 import os
+import unicodedata
 from pathlib import Path
 
 from zhcap.files import file_digest
@@ -37,3 +38,13 @@ def is_gone(file: File) -> bool:
     except OSError:
         return False
     return False
+
+
+def respelt(unlisted: set[bytes], listed: set[bytes]) -> set[bytes]:
+    """On Windows and macOS, a file's old name still opens it after a change of letter case."""
+
+    def folded(path: bytes) -> str:
+        return unicodedata.normalize("NFC", os.fsdecode(path)).casefold()
+
+    names = set(map(folded, listed)) if unlisted else set()
+    return {path for path in unlisted if folded(path) in names}
