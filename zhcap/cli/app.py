@@ -54,6 +54,7 @@ def main() -> None:
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TQDM_DELAY", "2")  # The libraries show bars even for cached weights.
     try:
         app(prog_name="zhcap")
     except (ZhcapError, OSError) as error:
