@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,12 +10,15 @@ from conftest import QUICK, ROOT, run
 from PIL import Image, ImageDraw
 
 import zhcap
+from zhcap.bridge import text_basis
 from zhcap.captioning.inputs import gather
 from zhcap.captioning.naming import Namer
 from zhcap.captioning.reranking import fit_bonus
 from zhcap.datasets.dataset import load_dataset, load_examples
 from zhcap.errors import UsageError
 from zhcap.keywords.lexicon import read_lexicon
+from zhcap.training import features
+from zhcap.training.trainer import Trainer
 
 CAT = ROOT / "docs" / "cat.jpg"
 
@@ -109,14 +113,19 @@ def test_fine_tuning_learns_a_new_domain_and_its_words(toy):
     assert scores.bleu4 > 70
 
 
-def test_sentences_alone_teach_it_to_tell_photos_apart(toy):
+def test_sentences_alone_teach_it_to_tell_photos_apart(toy, monkeypatch):
     things = {"猫": "一只猫在睡觉", "车": "一辆汽车在行驶", "饭": "一碗米饭在桌上"}
     moments = "早上 中午 晚上 今天 昨天 现在 夏天 冬天".split()
     Path("s.txt").write_text(
         "\n".join(f"{m}{s}" for s in things.values() for m in moments * 2), "utf-8"
     )
     settings = QUICK | {"train.epochs": 20, "train.patience": 20}
-    result = zhcap.train(sentences=["s.txt"], encoder="siglip2", settings=settings)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "_save", Mock(side_effect=KeyboardInterrupt))
+        zhcap.train(sentences=["s.txt"], encoder="siglip2", settings=settings)
+    # On another device, the same sentences may give axes that point the other way.
+    monkeypatch.setattr(features, "text_basis", lambda *a: (text_basis(*a)[0], -text_basis(*a)[1]))
+    result = zhcap.train(resume=True)
     assert "猫" in zhcap.load(result.model).caption(CAT)[0].caption
     with pytest.raises(UsageError, match="--encoder siglip2"):
         zhcap.train(toy, sentences=["s.txt"])

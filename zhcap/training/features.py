@@ -1,6 +1,9 @@
 """The visual side of training: what the networks read for each item of a corpus."""
 
+from pathlib import Path
+
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -8,12 +11,13 @@ from torch.nn.functional import normalize
 from zhcap.bridge import MAX_MEMORY, Bridge, photo_distribution, text_basis
 from zhcap.config import BridgeSettings, Recipe
 from zhcap.features.feeds import Feed, FeedReader
+from zhcap.files import write_bytes
 from zhcap.models.manifest import Manifest
 from zhcap.runtime.sessions import Array
 from zhcap.training.corpus import Corpus
 from zhcap.training.processes import Processes
 from zhcap.vision.extraction import text_features
-from zhcap.vision.text_tower import open_text_tower
+from zhcap.vision.text_tower import open_text_tower, spaced
 
 _DRAWS = 4  # Imagined photos for each sentence.
 _BLOCK = 512
@@ -55,7 +59,11 @@ def spread(items: Array, count: int = 20_000) -> Array:
 
 
 class BridgedFeatures(PhotoFeatures):
-    """Photos and sentences, both through a bridge: a new one, or a starting model's."""
+    """Photos and sentences, both through a bridge: a starting model's, or a new one.
+
+    A new one is stored at `kept`, since another device's embeddings would turn some of its axes
+    round, and a run may be resumed there.
+    """
 
     def __init__(
         self,
@@ -64,10 +72,13 @@ class BridgedFeatures(PhotoFeatures):
         manifest: Manifest,
         processes: Processes,
         base: Bridge | None,
+        kept: Path,
     ) -> None:
         super().__init__(corpus, manifest, processes)
         self._count = count = len(corpus.photos)
+        settings = base.settings if base else recipe.bridge
         texts = [sentence.captions[0] for sentence in corpus.sentences]
+        texts = list(map(spaced, texts)) if settings.spaced else texts
         tower = open_text_tower(processes.place)
         parts = [
             self._rows.get(self._feeds.pooled),
@@ -81,14 +92,17 @@ class BridgedFeatures(PhotoFeatures):
         remembered = corpus.train[corpus.train >= count] - count
         remembered = remembered[:: 1 + len(remembered) // MAX_MEMORY]
         splits = (photos[items[items < count]] for items in (corpus.train, corpus.val))
-        state = (
-            base.state_dict() if base else _new_state(recipe.bridge, sentences[remembered], *splits)
-        )
+        if base or kept.exists():
+            state = base.state_dict() if base else safetensors.torch.load(kept.read_bytes())
+        else:
+            state = _new_state(settings, sentences[remembered], *splits)
+            if processes.is_main:
+                write_bytes(kept, safetensors.torch.save(state))
         reduced = (sentences - state["text_mean"]) @ state["basis"]
         own_rows = torch.full((len(sentences),), -1)
         own_rows[remembered] = len(state["memory"]) + torch.arange(len(remembered))
         state["memory"] = torch.cat([state["memory"], reduced[remembered]])
-        self.bridge = bridge = Bridge(base.settings if base else recipe.bridge, state)
+        self.bridge = bridge = Bridge(settings, state)
 
         torch.manual_seed(recipe.seed)
         blocks = list(zip(reduced.split(_BLOCK), own_rows.split(_BLOCK), strict=True))
@@ -124,6 +138,6 @@ def _new_state(
         "basis": basis,
         "memory": torch.zeros(0, basis.shape[1]),
         "photo_mean": photo_mean,
-        "whitening": whitening,
+        "whitening": whitening.contiguous(),
         "familiar_below": torch.tensor(float(limit)),
     }

@@ -26,7 +26,7 @@ from zhcap.models.manifest import MANIFEST, read_manifest
 from zhcap.text.tokenizers import get_tokenizer
 
 CONFIG = "config.yaml"
-VERSION = 1
+VERSION = 2  # Version 1 had no `bridge.spaced`.
 MATCHER = "matcher"
 
 
@@ -67,9 +67,10 @@ def write_run(folder: Path, recipe: Recipe) -> None:
 
 def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
-    if values.get("format", VERSION) != VERSION:
+    version = values.get("format", VERSION)
+    if version not in (1, VERSION):
         raise ZhcapError(f"{folder} was started by a newer zhcap; upgrade to resume it")
-    return values
+    return merge(values, {"bridge": {"spaced": False}}) if version == 1 else values
 
 
 def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:

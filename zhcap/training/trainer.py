@@ -26,7 +26,7 @@ from zhcap.training.objectives import CaptionLoss, KeywordLoss
 from zhcap.training.packaging import concept_files, write_summary
 from zhcap.training.processes import Processes
 from zhcap.training.self_critical import SelfCritical
-from zhcap.training.stages import Stages
+from zhcap.training.stages import CHECKPOINTS, Stages
 from zhcap.training.transfer import inherit_weights, load_bridge
 from zhcap.vision.networks import resolve_encoder
 from zhcap.vision.specs import SIGLIP2
@@ -50,8 +50,9 @@ class Trainer(Stages):
     def _load_features(self) -> PhotoFeatures:
         corpus, base, manifest = self.corpus, self.base, self.manifest
         common = corpus, self.recipe, manifest, self.processes
+        kept = self.folder / CHECKPOINTS / "bridge.safetensors"
         if base and base.bridge and self.base_folder and not manifest.keyword_encoder:
-            return BridgedFeatures(*common, load_bridge(self.base_folder, base.bridge))
+            return BridgedFeatures(*common, load_bridge(self.base_folder, base.bridge), kept)
         if not corpus.sentences:
             return PhotoFeatures(corpus, manifest, self.processes)
         if manifest.encoder != SIGLIP2 or manifest.keyword_encoder or base:
@@ -60,7 +61,7 @@ class Trainer(Stages):
                 "or learn from sentences with --encoder siglip2 (and the linear keyword head) "
                 "or --init builtin"
             )
-        return BridgedFeatures(*common, None)
+        return BridgedFeatures(*common, None, kept)
 
     def run(self) -> None:
         corpus = self.corpus
