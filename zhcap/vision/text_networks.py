@@ -44,14 +44,19 @@ class WordEncoder:
         return AutoTokenizer.from_pretrained(model_files(self.spec)), network
 
     def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        # Texts of like length share a batch, which halves the work that padding takes.
+        for chunk in batched(texts, 8 * _BATCH_SIZE):
+            states: dict[str, Array] = {}
+            for batch in batched(sorted(chunk, key=len), _BATCH_SIZE // 4):
+                states.update(zip(batch, self._states(batch), strict=True))
+            yield from (states[text] for text in chunk)
+
+    def _states(self, texts: list[str]) -> Array:
         tokenizer, network = self._parts
-        for batch in batched(texts, _BATCH_SIZE):
-            tokens = tokenizer(
-                batch, padding=True, truncation=True, max_length=self.spec.size, return_tensors="pt"
-            ).to(self.device)
-            with torch.inference_mode():
-                states = network(**tokens).last_hidden_state * tokens.attention_mask[:, :, None]
-                states = torch.nn.functional.pad(
-                    states, (0, 0, 0, self.spec.size - states.shape[1])
-                )
-            yield from states.half().cpu().numpy()
+        tokens = tokenizer(
+            texts, padding=True, truncation=True, max_length=self.spec.size, return_tensors="pt"
+        ).to(self.device)
+        with torch.inference_mode():
+            states = network(**tokens).last_hidden_state * tokens.attention_mask[:, :, None]
+            states = torch.nn.functional.pad(states, (0, 0, 0, self.spec.size - states.shape[1]))
+        return states.half().cpu().numpy()
