@@ -112,7 +112,6 @@ class BridgeSettings(Settings):
     photo_temperature: Annotated[float, Meta(gt=0)] = (
         0.02  # A real photo is less like any sentence.
     )
-    spaced: bool = True  # Whether sentences are embedded with spaces between their words.
     projected: bool = True  # Whether to add the mean of the nearest sentences.
     familiar_share: Annotated[float, Meta(ge=0, le=1)] = 0.96  # Of the validation photos.
 

@@ -21,7 +21,7 @@ from zhcap.runtime.sessions import Session
 from zhcap.text.vocabulary import Vocabulary
 from zhcap.vision.specs import EncoderSpec, Precision
 
-VERSION = 2  # Version 1 had no regions, no matchers and no `bridge.spaced`.
+VERSION = 2  # Version 1 had no regions and no matchers, and reads as it is.
 MANIFEST = "model.json"
 
 
@@ -86,8 +86,6 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = msgspec.json.decode(content, type=Manifest)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise damaged(folder / MANIFEST) from error
-    if manifest.format == 1 and manifest.bridge:
-        manifest.bridge.spaced = False
     for name, checksum in manifest.checksums.items():
         file = folder / Path(name).name
         if not file.is_file() or zlib.crc32(file.read_bytes()) != checksum:

@@ -17,7 +17,7 @@ from zhcap.runtime.sessions import Array
 from zhcap.training.corpus import Corpus
 from zhcap.training.processes import Processes
 from zhcap.vision.extraction import text_features
-from zhcap.vision.text_tower import open_text_tower, spaced
+from zhcap.vision.text_tower import open_text_tower
 
 _DRAWS = 4  # Imagined photos for each sentence.
 _BLOCK = 512
@@ -78,7 +78,6 @@ class BridgedFeatures(PhotoFeatures):
         self._count = count = len(corpus.photos)
         settings = base.settings if base else recipe.bridge
         texts = [sentence.captions[0] for sentence in corpus.sentences]
-        texts = list(map(spaced, texts)) if settings.spaced else texts
         tower = open_text_tower(processes.place)
         parts = [
             self._rows.get(self._feeds.pooled),

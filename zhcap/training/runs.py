@@ -26,7 +26,7 @@ from zhcap.models.manifest import MANIFEST, read_manifest
 from zhcap.text.tokenizers import get_tokenizer
 
 CONFIG = "config.yaml"
-VERSION = 2  # Version 1 had no `bridge.spaced`.
+VERSION = 1
 MATCHER = "matcher"
 
 
@@ -67,10 +67,9 @@ def write_run(folder: Path, recipe: Recipe) -> None:
 
 def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
-    version = values.get("format", VERSION)
-    if version not in (1, VERSION):
+    if values.get("format", VERSION) != VERSION:
         raise ZhcapError(f"{folder} was started by a newer zhcap; upgrade to resume it")
-    return merge(values, {"bridge": {"spaced": False}}) if version == 1 else values
+    return values
 
 
 def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
