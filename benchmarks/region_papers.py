@@ -41,15 +41,24 @@ TABLES = {
         "ImageTF": "image-transformer-small-siglip2",
         "ImageTF_CR": "sparse-geometry-dense-siglip2",
         "ImageTF_CR_P, keeping 0.3": "sparse-geometry-keep30-siglip2",
+        "ImageTF_CR_P, keeping 0.4": "sparse-geometry-keep40-siglip2",
         "ImageTF_CR_P, keeping 0.5": "sparse-geometry-small-siglip2",
+        "ImageTF_CR_P, keeping 0.6": "sparse-geometry-keep60-siglip2",
         "ImageTF_CR_P, keeping 0.7": "sparse-geometry-keep70-siglip2",
-        "ImageTF_CR_P on DETR's boxes": "sparse-geometry-detector-siglip2",
+    },
+    "Sparse geometric attention, on DETR's boxes": {
+        "ImageTF_CR_P on the grid": "sparse-geometry-small-siglip2",
+        "ImageTF": "image-transformer-detector-siglip2",
+        "ImageTF_CR": "sparse-geometry-dense-detector-siglip2",
+        "ImageTF_CR_P": "sparse-geometry-detector-siglip2",
     },
     "Spatial-correlation attention": {
         "Up-Down": "updown-small-siglip2",
+        "Up-Down, another seed": "updown-small-siglip2-seed1",
         "add / one": "spatial-correlation-small-siglip2",
         "concat / one": "spatial-correlation-concat-siglip2",
         "add / plain softmax": "spatial-correlation-softmax-siglip2",
+        "no boxes / one": "spatial-correlation-no-boxes-siglip2",
         "Up-Down on Inception-v3": "updown-small-inception",
     },
     "MLED": {
@@ -72,7 +81,9 @@ MATCHERS = {
     "Without weight control": "matcher-mean-siglip2",
     "Without weight optimisation": "matcher-unnormalized-siglip2",
     "The paper's matcher": "matcher-controlled-siglip2",
-    "The same, mixed with the tuned towers": "matcher-siglip2",
+    "With BERT's words": "matcher-bert-siglip2",
+    "On DETR's boxes": "matcher-detector-siglip2",
+    "The paper's matcher, mixed with the tuned towers": "matcher-siglip2",
 }
 
 

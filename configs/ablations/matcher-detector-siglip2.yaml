@@ -3,3 +3,5 @@ extends: matcher
 encoder: siglip2
 regions:
   source: detector
+  most: 16
+  detector_size: 224

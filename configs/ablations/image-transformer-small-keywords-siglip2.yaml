@@ -1,5 +1,0 @@
-# With keywords in each LSTM's first state.
-extends: small
-arch: image-transformer
-decoder:
-  fusion: hc

@@ -1,3 +1,0 @@
-# How much a seed alone changes.
-extends: updown-small-siglip2
-seed: 2
