@@ -84,6 +84,7 @@ MATCHERS = {
     "With BERT's words": "matcher-bert-siglip2",
     "On DETR's boxes": "matcher-detector-siglip2",
     "The paper's matcher, mixed with the tuned towers": "matcher-siglip2",
+    "The same, with BERT's words": "matcher-bert-towers-siglip2",
 }
 
 
