@@ -115,7 +115,7 @@ def training(data: str) -> dict[str, float]:
 
     corpus = load_corpus(Recipe(data=data), None)
     sizes = Sizes(2048, len(corpus.keywords), len(corpus.vocabulary.words))
-    given = Inputs(*(torch.rand(len(corpus.photos), width) for width in sizes[:2]))
+    given = [torch.rand(len(corpus.photos), width) for width in sizes[:2]]
     model, items = Cnic(CnicSettings(), sizes), corpus.train[:2560]
     objective = CaptionLoss(model, lambda rows, _: Inputs(*(x[rows] for x in given)), corpus, 0)
     pairs = [(item, torch.tensor([0, *c, 0])) for item in items for c in objective.captions[item]]
