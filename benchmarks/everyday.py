@@ -17,11 +17,11 @@ import zhcap
 from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.describer import Describer
 from zhcap.captioning.options import CaptionOptions
-from zhcap.datasets.dataset import load_dataset, load_examples
-from zhcap.datasets.reader import read_captions
+from zhcap.captioning.writers import output_file, write_jsonl
+from zhcap.data.dataset import load_dataset, load_examples
+from zhcap.data.reader import read_captions
 from zhcap.keywords.lexicon import read_lexicon
 from zhcap.records import Caption, Scores
-from zhcap.writers import output_file, write_jsonl
 
 HELD_OUT = ["斑马", "披萨", "火车", "长颈鹿", "大象", "公交车", "蛋糕", "摩托车"]
 
@@ -43,8 +43,11 @@ class Everyday:
 
     def describe(self, captioner: Captioner, **options: object) -> list[Caption]:
         describer = Describer(captioner.models, CaptionOptions(**options))
-        batch = {feed: rows[:] for feed, rows in captioner.reader.cached(self.examples).items()}
-        return describer.captions([e.name for e in self.examples], describer.look(batch))
+        batch = {
+            feature_spec: rows[:]
+            for feature_spec, rows in captioner.extractor.cached(self.examples).items()
+        }
+        return describer.captions([e.name for e in self.examples], describer.encode(batch))
 
     def score(self, captions: list[Caption], **options: bool) -> Scores:
         return zhcap.score(captions, {e.name: e.captions for e in self.examples}, **options)

@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from zhcap.captioning.inputs import gather
+from zhcap.captioning.writers import WRITERS
+from zhcap.captioning.writers.resumable import ResumableOutput
+from zhcap.captioning.writers.sidecars import sidecar_paths
 from zhcap.records import Caption, Keyword
-from zhcap.writers import WRITERS
-from zhcap.writers.resumable import ResumableOutput
-from zhcap.writers.sidecars import sidecar_paths
 
 KEYWORDS = [Keyword(word, 0.512) for word in ("狗", "草地", "奔跑", "黑色", "户外")]
 

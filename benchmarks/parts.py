@@ -27,9 +27,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def extract(*photos: str) -> None:
-    from zhcap.vision.encoders import Encoder
-    from zhcap.vision.extraction import photo_features
-    from zhcap.vision.specs import INCEPTION
+    from zhcap.encoders.extraction import photo_features
+    from zhcap.encoders.image import Encoder
+    from zhcap.specs import INCEPTION
 
     photo_features(Encoder(INCEPTION), {photo: Path(photo) for photo in photos})
 
@@ -50,11 +50,11 @@ def limit(*photos: str) -> dict[str, float]:
     """The encoder alone, beside the best matrix products that this machine gives, in Gop/s."""
     from onnx import TensorProto, helper, numpy_helper, save
 
-    from zhcap.parallel import thread_map
-    from zhcap.runtime.sessions import Session
-    from zhcap.vision.graphs import open_graph
-    from zhcap.vision.photos import read_pixels
-    from zhcap.vision.specs import SIGLIP2
+    from zhcap.common.parallel import thread_map
+    from zhcap.data.photos import read_pixels
+    from zhcap.encoders.graphs import open_graph
+    from zhcap.encoders.sessions import Session
+    from zhcap.specs import SIGLIP2
 
     pixels, encoder = [read_pixels(Path(p), 224)[None] for p in photos], open_graph(SIGLIP2, "int8")
     encoder(pixels[0])
@@ -86,17 +86,22 @@ def beam(name: str, *photos: str) -> dict[str, float]:
     from zhcap.captioning.describer import Describer
     from zhcap.captioning.inputs import gather
     from zhcap.captioning.options import CaptionOptions
-    from zhcap.features.feeds import stack
-    from zhcap.parallel import batched
+    from zhcap.common.parallel import batched
+    from zhcap.encoders.features import stack
 
     captioner = zhcap.load(name)
-    (model,), (writer,) = captioner.models, Describer(captioner.models, CaptionOptions()).writers
-    features = list(captioner.reader.stream(gather(photos)))
+    (model,), (generator,) = (
+        captioner.models,
+        Describer(captioner.models, CaptionOptions()).generators,
+    )
+    features = list(captioner.extractor.stream(gather(photos)))
     features *= 512 // len(features)
 
     def rate(size: int) -> float:
-        sights = [model.look(stack(batch)) for batch in batched(features, size)]
-        return len(features) / seconds(lambda: [writer.write(model.start(s), ()) for s in sights])
+        encodings = [model.encode(stack(batch)) for batch in batched(features, size)]
+        return len(features) / seconds(
+            lambda: [generator.generate(model.start(s), ()) for s in encodings]
+        )
 
     return {"batched": rate(128), "single": rate(1)}
 

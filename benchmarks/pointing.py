@@ -15,9 +15,9 @@ from PIL import Image
 from transformers import pipeline
 
 import zhcap
-from zhcap.features.feeds import Named
-from zhcap.pictures.activation import ActivationMaps
-from zhcap.pictures.explaining import Explainer
+from zhcap.encoders.features import NamedPhoto
+from zhcap.visualize.activation import ActivationMaps
+from zhcap.visualize.explaining import Explainer
 
 CLASSES = """
 person 人, car 汽车, chair 椅子, motorcycle 摩托车, laptop 笔记本电脑, train 火车, cat 猫,
@@ -52,11 +52,11 @@ def things_in(photos: list[Path]) -> list[dict[str, np.ndarray]]:
 def play(name: str, photos: list[Path], things: list[dict[str, np.ndarray]]) -> str:
     explainer = Explainer(zhcap.load(name))
     maps, known = ActivationMaps(explainer.model), explainer.model.group_of
-    seen_in = explainer.reader.stream(Named(photo.name, photo) for photo in photos)
+    seen_in = explainer.extractor.stream(NamedPhoto(photo.name, photo) for photo in photos)
     rounds = []
-    for seen, masks in zip(seen_in, things, strict=True):
+    for features, masks in zip(seen_in, things, strict=True):
         words = [word for word in masks if word in known]
-        for word, heat in zip(words, maps.of(seen, [known[w] for w in words]), strict=True):
+        for word, heat in zip(words, maps.of(features, [known[w] for w in words]), strict=True):
             peak = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) / heat.shape
             mask, (y, x) = masks[word], (SIDE * peak).astype(int)
             rounds.append((mask[y, x], mask[SIDE // 2, SIDE // 2], mask.mean()))

@@ -18,14 +18,14 @@ import numpy as np
 from runs import RESULTS, keep_captions, keep_json, print_table, trained, with_interval
 
 import zhcap
-from zhcap.datasets.dataset import load_dataset, photo_files
-from zhcap.keywords.open_vocabulary import unit
-from zhcap.matching.recall import ranks, recalls
-from zhcap.parallel import cores
-from zhcap.vision.encoders import Encoder
-from zhcap.vision.extraction import photo_features, text_features
-from zhcap.vision.specs import SIGLIP2
-from zhcap.vision.text_tower import spaced
+from zhcap.common.arrays import unit
+from zhcap.common.parallel import cores
+from zhcap.data.dataset import load_dataset, photo_files
+from zhcap.encoders.extraction import photo_features, text_features
+from zhcap.encoders.image import Encoder
+from zhcap.encoders.text_tower import spaced
+from zhcap.evaluation.metrics.recall import ranks, recalls
+from zhcap.specs import SIGLIP2
 
 ARCHS = ["updown", "image-transformer", "sparse-geometry", "spatial-correlation", "mled"]
 # Each table's first row is its baseline.

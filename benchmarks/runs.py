@@ -7,12 +7,12 @@ import msgspec
 
 import zhcap
 from zhcap.captioning.options import CaptionOptions
+from zhcap.captioning.writers import output_file, write_jsonl
+from zhcap.common.files import write_bytes
 from zhcap.config import read_recipe
-from zhcap.evaluation import evaluate_model
-from zhcap.files import write_bytes
+from zhcap.evaluation.options import ScoreOptions
+from zhcap.evaluation.testsets import evaluate_model
 from zhcap.records import Caption, Scores
-from zhcap.scoring.options import ScoreOptions
-from zhcap.writers import output_file, write_jsonl
 
 RESULTS = Path(__file__).parent / "results"
 

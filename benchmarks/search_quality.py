@@ -14,18 +14,18 @@ from pathlib import Path
 import numpy as np
 
 import zhcap
-from zhcap.datasets.dataset import Example, load_dataset, load_examples, photo_files
-from zhcap.index.changes import identified, look_at
-from zhcap.index.describing import content_of
-from zhcap.index.photo_index import CLOSE_TO_PHOTO
-from zhcap.index.reranking import Reranker, mix
-from zhcap.index.store import Store
-from zhcap.keywords.open_vocabulary import unit
+from zhcap.common.arrays import unit
+from zhcap.data.dataset import Example, load_dataset, load_examples, photo_files
+from zhcap.encoders.extraction import photo_features, text_features
+from zhcap.encoders.image import Encoder
+from zhcap.encoders.text_tower import spaced
 from zhcap.records import Caption
-from zhcap.vision.encoders import Encoder
-from zhcap.vision.extraction import photo_features, text_features
-from zhcap.vision.specs import SIGLIP2
-from zhcap.vision.text_tower import spaced
+from zhcap.retrieval.changes import identified, stat_file
+from zhcap.retrieval.describing import content_of
+from zhcap.retrieval.photo_index import CLOSE_TO_PHOTO
+from zhcap.retrieval.reranking import Reranker, mix
+from zhcap.retrieval.store import Store
+from zhcap.specs import SIGLIP2
 
 # Model-written, of things that everyday photographs seldom show.
 UNLIKELY = """显微镜下的细胞 火山喷发 月球表面的宇航员 恐龙骨架 水墨山水画 京剧脸谱
@@ -52,7 +52,7 @@ class Collection:
         folder.mkdir()
         with closing(Store(folder, create=True)) as store, store.transaction(writing=True):
             for example, photo in zip(examples, self.photos, strict=True):
-                store.put(identified(look_at(example.file)), content_of(Caption(""), photo))
+                store.put(identified(stat_file(example.file)), content_of(Caption(""), photo))
         self.index = zhcap.open_index(folder)
 
     def queries(self, photos: slice, each: int | None = None) -> Queries:

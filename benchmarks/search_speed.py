@@ -36,9 +36,9 @@ def synthetic_index(folder: Path, count: int, photos: list[Path] | None = None) 
     """Random vectors, under made-up names or as entries for real files."""
     import numpy as np
 
-    from zhcap.index.changes import identified, look_at
-    from zhcap.index.store import Content, File, Store
-    from zhcap.index.vectors import WIDTH, pack
+    from zhcap.retrieval.changes import identified, stat_file
+    from zhcap.retrieval.store import Content, File, Store
+    from zhcap.retrieval.vectors import WIDTH, pack_vector
 
     random = np.random.default_rng(0)
     keywords = "[" + ",".join(['{"word":"草地","probability":0.512}'] * 5) + "]"
@@ -46,8 +46,8 @@ def synthetic_index(folder: Path, count: int, photos: list[Path] | None = None) 
     with closing(Store(folder, create=True)) as store, store.transaction(writing=True):
         for number in range(count):
             file = File(b"/photos/2024/IMG_%07d.jpg" % number, b"/", number, 0, bytes(32))
-            vector = pack(random.standard_normal(WIDTH, np.float32), 0)
-            file = identified(look_at(photos[number])) if photos else file
+            vector = pack_vector(random.standard_normal(WIDTH, np.float32), 0)
+            file = identified(stat_file(photos[number])) if photos else file
             store.put(file, Content("一只狗在草地上奔跑。", keywords, vector))
     return f"--index={folder}"
 

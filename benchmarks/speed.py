@@ -17,9 +17,9 @@ from pathlib import Path
 
 from measure import HERE, ZHCAP, Run, baseline, camera_photos, machine, measure
 
-from zhcap.datasets.reader import read_captions
+from zhcap.common.files import cache_dir
+from zhcap.data.reader import read_captions
 from zhcap.decoders import DECODERS
-from zhcap.files import cache_dir
 
 Row = tuple[str, str, str, str]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from runs import keep_captions, trained, with_interval
 
 import zhcap
-from zhcap.datasets.dataset import load_dataset
+from zhcap.data.dataset import load_dataset
 from zhcap.records import Scores
 
 ROWS = {

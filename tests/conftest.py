@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 import zhcap
-from zhcap.datasets.toy import make_toy
-from zhcap.files import cache_dir
+from zhcap.common.files import cache_dir
+from zhcap.data.toy import make_toy
 
 ROOT = Path(__file__).parent.parent
 settings.register_profile(

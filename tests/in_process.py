@@ -10,8 +10,8 @@ from unittest.mock import patch
 import pytest
 
 import zhcap
-from zhcap import progress
 from zhcap.cli.app import main
+from zhcap.common import progress
 
 _load_once = cache(zhcap.load)
 

@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import zhcap
-from zhcap.datasets.dataset import load_examples
+from zhcap.data.dataset import load_examples
 from zhcap.text.tokenizers import get_tokenizer
 
 
@@ -23,9 +23,12 @@ def main(name: str, folder: Path) -> None:
     examples = sorted(load_examples(folder / "captions.tsv", folder), key=lambda e: e.name)[::2]
     tags = dict(line.split("\t") for line in (folder / "tags.tsv").read_text("utf-8").splitlines())
     captioner = zhcap.load(name)
-    (model,), ((feed, rows),) = captioner.models, captioner.reader.cached(examples).items()
+    (model,), ((feature_spec, rows),) = (
+        captioner.models,
+        captioner.extractor.cached(examples).items(),
+    )
     photos = rows[:]
-    cues, _ = model.open_vocabulary.cues(photos, model.look({feed: photos}).keywords)
+    cues, _ = model.open_vocabulary.cues(photos, model.encode({feature_spec: photos}).keywords)
     said = [
         {*tags.get(e.name, "").split(), *get_tokenizer("jieba").split("。".join(e.captions))}
         for e in examples

@@ -15,13 +15,13 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from zhcap.files import ASSETS
-from zhcap.runtime.export import export_graph
-from zhcap.runtime.sessions import Session
-from zhcap.vision.networks import ImageNetwork, load_body
-from zhcap.vision.photos import read_pixels
-from zhcap.vision.specs import INCEPTION, SIGLIP2
-from zhcap.vision.text_tower import LENGTH
+from zhcap.common.files import ASSETS
+from zhcap.data.photos import read_pixels
+from zhcap.encoders.sessions import Session
+from zhcap.encoders.text_tower import LENGTH
+from zhcap.networks.backbones import ImageNetwork, load_body
+from zhcap.networks.export import export_graph
+from zhcap.specs import INCEPTION, SIGLIP2
 
 CALIBRATION_PHOTOS = 48
 

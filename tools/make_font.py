@@ -9,7 +9,7 @@ import sys
 
 import uharfbuzz as hb
 
-from zhcap.pictures.fonts import FONT, subset
+from zhcap.visualize.fonts import FONT, subset
 
 SIMPLIFIED_CHINESE = 2  # Its place in the collection.
 LATIN_AND_PUNCTUATION = [*range(0xA0, 0x250), *range(0x2010, 0x2027), ord("−")]

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from zhcap.datasets.reader import read_captions
-from zhcap.index.hubness import BANK
-from zhcap.keywords.open_vocabulary import unit
-from zhcap.vision.extraction import text_features
+from zhcap.common.arrays import unit
+from zhcap.data.reader import read_captions
+from zhcap.encoders.extraction import text_features
+from zhcap.retrieval.hubness import BANK
 
 COUNT = 2000
 

@@ -10,12 +10,12 @@ from zhcap.errors import require_extra
 
 if TYPE_CHECKING:
     from zhcap.captioning.captioner import Captioner
-    from zhcap.files import StrPath
-    from zhcap.index.photo_index import PhotoIndex
+    from zhcap.common.files import StrPath
+    from zhcap.evaluation.options import ScoreOptions
+    from zhcap.evaluation.pairing import Source
     from zhcap.records import IndexUpdate, Recalls, Scores, TrainingResult
-    from zhcap.scoring.options import ScoreOptions
-    from zhcap.scoring.pairing import Source
-    from zhcap.vision.specs import Precision
+    from zhcap.retrieval.photo_index import PhotoIndex
+    from zhcap.specs import Precision
 
 
 def load(
@@ -38,7 +38,7 @@ def score(captions: Source, references: Source, **options: Any) -> Scores:
 
 def compare(systems: Sequence[Source], references: Source, **options: Any) -> list[Scores]:
     """Score several systems, with p-values for each against the first."""
-    from zhcap.scoring.systems import score_systems
+    from zhcap.evaluation.systems import score_systems
 
     return score_systems(systems, references, _score_options(**options))
 
@@ -58,8 +58,8 @@ def evaluate(
     from zhcap.captioning.captioner import Captioner
     from zhcap.captioning.options import CaptionOptions
     from zhcap.config import parse
-    from zhcap.evaluation import evaluate_model, matcher_among, matcher_ranks
-    from zhcap.matching.recall import recalls
+    from zhcap.evaluation.metrics.recall import recalls
+    from zhcap.evaluation.testsets import evaluate_model, matcher_among, matcher_ranks
 
     if not isinstance(model, Captioner) and (matcher := matcher_among(model)):
         columns = _score_options(**options).columns
@@ -108,14 +108,14 @@ def index_photos(
     device: str = "auto",
 ) -> IndexUpdate:
     """Bring an index up to date with a folder of photos. `model` writes the captions."""
-    from zhcap.index.building import update_index
+    from zhcap.retrieval.building import update_index
 
     return update_index(folder, index, lambda: load(model, device=device))
 
 
 def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) -> PhotoIndex:
     """Open an index for searching. A trained `matcher` reranks the best candidates."""
-    from zhcap.index.photo_index import PhotoIndex
+    from zhcap.retrieval.photo_index import PhotoIndex
 
     return PhotoIndex(index, matcher)
 
@@ -123,7 +123,7 @@ def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) 
 def _score_options(
     image_column: str | None = None, caption_column: str | None = None, **options: Any
 ) -> ScoreOptions:
-    from zhcap.datasets.entries import Columns
-    from zhcap.scoring.options import ScoreOptions
+    from zhcap.data.entries import Columns
+    from zhcap.evaluation.options import ScoreOptions
 
     return ScoreOptions(columns=Columns(image_column, caption_column), **options)

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 import msgspec
 from msgspec import Meta, Struct, field
 
+from zhcap.common.files import StrPath, recipe_dir
+from zhcap.common.text_files import read_text
 from zhcap.errors import UsageError
-from zhcap.files import StrPath, recipe_dir
-from zhcap.text.decoding import read_text
 
 Count = Annotated[int, Meta(ge=1)]
 Whole = Annotated[int, Meta(ge=0)]

@@ -1,0 +1,1 @@
+"""Photos to caption records, one at a time or a folder at once."""

@@ -7,17 +7,17 @@ from typing import Any
 from zhcap.captioning.describer import Describer
 from zhcap.captioning.inputs import Images, gather
 from zhcap.captioning.options import CaptionOptions
+from zhcap.common.files import StrPath
+from zhcap.common.parallel import batched
+from zhcap.common.progress import log
 from zhcap.config import parse
+from zhcap.encoders.devices import pick_device
+from zhcap.encoders.features import FeatureExtractor, FeatureSpec, NamedPhoto
 from zhcap.errors import UsageError
-from zhcap.features.feeds import Feed, FeedReader, Named
-from zhcap.files import StrPath
 from zhcap.models.locate import default_model, model_folder
 from zhcap.models.model import Model
-from zhcap.parallel import batched
-from zhcap.progress import log
 from zhcap.records import Caption
-from zhcap.runtime.devices import pick_device
-from zhcap.vision.specs import Precision
+from zhcap.specs import Precision
 
 BATCH_SIZE = 16
 
@@ -39,10 +39,10 @@ class Captioner:
         self.name = " + ".join(map(str, names))
         log.info("Model: %s", self.name)
         self.device = device
-        self.feeds: dict[Feed, Precision] = {}
+        self.feature_specs: dict[FeatureSpec, Precision] = {}
         for each in self.models:
-            self.feeds |= each.feeds.at(precision or each.manifest.precision)
-        self.reader = FeedReader(self.feeds, device)
+            self.feature_specs |= each.feature_specs.at(precision or each.manifest.precision)
+        self.extractor = FeatureExtractor(self.feature_specs, device)
 
     def caption(self, images: Images, **options: Any) -> list[Caption]:
         """One result for each photo, in order. A photo that cannot be read gets an `error`."""
@@ -54,9 +54,11 @@ class Captioner:
         )
 
     def stream(
-        self, photos: Sequence[Named], options: CaptionOptions, captions: bool = True
+        self, photos: Sequence[NamedPhoto], options: CaptionOptions, captions: bool = True
     ) -> Iterator[Caption]:
         """Results as they become ready. The encoder works ahead while a batch is decoded."""
         describer = Describer(self.models, options)
-        for batch in batched(zip(photos, self.reader.stream(photos), strict=True), BATCH_SIZE):
-            yield from describer.records([(named.name, seen) for named, seen in batch], captions)
+        for batch in batched(zip(photos, self.extractor.stream(photos), strict=True), BATCH_SIZE):
+            yield from describer.records(
+                [(named.name, features) for named, features in batch], captions
+            )

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from zhcap.datasets.entries import has_photo_suffix
+from zhcap.common.files import StrPath, is_video_or_raw, visible_files
+from zhcap.common.progress import log
+from zhcap.data.entries import has_photo_suffix
+from zhcap.data.photos import looks_like_photo
+from zhcap.encoders.features import NamedPhoto
 from zhcap.errors import UsageError
-from zhcap.features.feeds import Named
-from zhcap.files import StrPath, is_video_or_raw, visible_files
-from zhcap.progress import log
-from zhcap.vision.photos import looks_like_photo
 
 ImageInput = StrPath | bytes | Image.Image
 Images = ImageInput | Iterable[ImageInput]
@@ -19,21 +19,21 @@ _COMPANIONS = (".txt", ".xmp", ".json", ".aae")  # What other programs keep besi
 _NOT_WORTH_A_NOTE = (*_COMPANIONS, ".jsonl", ".csv", ".tsv")
 
 
-def gather(images: Images) -> list[Named]:
+def gather(images: Images) -> list[NamedPhoto]:
     if isinstance(images, str | os.PathLike | bytes | Image.Image):
         images = [images]
-    photos: list[Named] = []
+    photos: list[NamedPhoto] = []
     for number, image in enumerate(images):
         if isinstance(image, bytes | Image.Image):
-            photos.append(Named(str(getattr(image, "filename", "") or number), image))
+            photos.append(NamedPhoto(str(getattr(image, "filename", "") or number), image))
         elif Path(image).is_dir():
             photos += _in_folder(Path(image))
         else:
-            photos.append(Named(_printable(image), Path(image)))
+            photos.append(NamedPhoto(_printable(image), Path(image)))
     return photos
 
 
-def take_shard(photos: list[Named], shard: str) -> list[Named]:
+def take_shard(photos: list[NamedPhoto], shard: str) -> list[NamedPhoto]:
     """`I/N`, counting from 0: every Nth photo, starting with the Ith."""
     index, _, count = shard.partition("/")
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
@@ -53,7 +53,7 @@ def without_companions(paths: list[str]) -> list[str]:
     return [path for path in paths if path not in others]
 
 
-def _in_folder(folder: Path) -> list[Named]:
+def _in_folder(folder: Path) -> list[NamedPhoto]:
     photos, skipped, closed = [], 0, list[OSError]()
     for file in visible_files(folder, closed.append):
         if file.name.lower().endswith(_NOT_WORTH_A_NOTE):
@@ -61,12 +61,12 @@ def _in_folder(folder: Path) -> list[Named]:
         if not os.path.isfile(file) and os.path.exists(file):  # Opening a pipe would wait for ever.
             continue
         if _is_photo(file):
-            photos.append(Named(_printable(file), file))
+            photos.append(NamedPhoto(_printable(file), file))
         else:
             skipped += 1
     _note_skipped(skipped, f" in {folder}")
     # A folder that cannot be listed gets an error record, so that its photos are missed aloud.
-    return photos + [Named(_printable(e.filename), Path(e.filename)) for e in closed]
+    return photos + [NamedPhoto(_printable(e.filename), Path(e.filename)) for e in closed]
 
 
 def _is_photo(file: Path) -> bool:

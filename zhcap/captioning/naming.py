@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zhcap.common.arrays import Array, unit
 from zhcap.keywords.lexicon import Concept
-from zhcap.keywords.open_vocabulary import Evidence, OpenVocabulary, unit
-from zhcap.runtime.sessions import Array
+from zhcap.keywords.open_vocabulary import Evidence, OpenVocabulary
 from zhcap.text.vocabulary import Vocabulary
 
 # A photo shows many of these at once, or the plain word is already right.
@@ -31,8 +31,8 @@ _NUMBER, _MEASURE = r"[一两二三四五六七八九十几\d]+", "[只头匹条
 _COUNTED = re.compile(f"({_NUMBER}){_MEASURE}")
 _GLUED = re.compile(f"({_NUMBER}{_MEASURE}|骑)?(.+?)([站坐躺趴蹲走跑停在里上旁])?")
 _LEAST_TO_SWAP, _LEAST_TO_NAME, _LIKELY = 0.05, 0.15, 0.3  # Probabilities.
-_LIKENESS_WEIGHT = 50
-_MEDIUM_LIKENESS, _CLEAR_LEAD = 0.105, 0.012  # Cosines. No tuning photo reaches the first.
+_COSINE_WEIGHT = 50
+_MEDIUM_COSINE, _CLEAR_LEAD = 0.105, 0.012  # Cosines. No tuning photo reaches the first.
 
 
 class Namer:
@@ -77,24 +77,24 @@ class Namer:
         return (settings.grounding * doubt[:, self.concept_of_token]).astype(np.float32)
 
     def rename(
-        self, words: list[str], likeness: Array, probability: Array, keep: Sequence[str]
+        self, words: list[str], cosine: Array, probability: Array, keep: Sequence[str]
     ) -> list[str]:
         """Put each clearly seen new thing in the place of the word of its class that it outdoes."""
         settings = self.vocabulary.settings
         words = [part for word in words for part in ([word] if word in keep else self._parts(word))]
-        for new in self._ranked(self.is_new & (probability >= _LEAST_TO_SWAP), likeness):
+        for new in self._ranked(self.is_new & (probability >= _LEAST_TO_SWAP), cosine):
             kin = self.family == self.family[new]
             said = {
                 i: c
                 for i, w in enumerate(words)
                 if (c := self.vocabulary.concept_of.get(w)) is not None and kin[c]
             }
-            if not said or new in said.values() or likeness[new] < likeness[kin].max():
+            if not said or new in said.values() or cosine[new] < cosine[kin].max():
                 continue
-            old = min(said.values(), key=lambda concept: likeness[concept])
+            old = min(said.values(), key=lambda concept: cosine[concept])
             # The less likely the new thing, the further it must lead.
             needed = settings.naming_lead * (1 if probability[new] >= _LIKELY else 2.5)
-            if likeness[new] - likeness[old] >= needed:
+            if cosine[new] - cosine[old] >= needed:
                 for place in (
                     i for i, concept in said.items() if concept == old and words[i] not in keep
                 ):
@@ -113,20 +113,18 @@ class Namer:
         return words
 
     def plain(
-        self, words: list[str], confidence: float, likeness: Array, probability: Array
+        self, words: list[str], confidence: float, cosine: Array, probability: Array
     ) -> tuple[str, float] | None:
         """Where the decoder is not trusted: a sentence that names one thing, and its confidence."""
         settings = self.vocabulary.settings
         if not settings.plain_sentences:
             return None
-        medium, runner_up = self._ranked(self.is_medium, likeness)[:2]
+        medium, runner_up = self._ranked(self.is_medium, cosine)[:2]
         # A page is also like whatever its text is about, so the decoder's doubt counts too.
-        leads = (
-            likeness[medium] > likeness[self.is_thing].max() or confidence < settings.plain_below
-        )
-        if leads and likeness[medium] >= _MEDIUM_LIKENESS:
+        leads = cosine[medium] > cosine[self.is_thing].max() or confidence < settings.plain_below
+        if leads and cosine[medium] >= _MEDIUM_COSINE:
             name = self.concepts[medium].words[0]
-            if name.endswith("截图") and likeness[medium] - likeness[runner_up] < _CLEAR_LEAD:
+            if name.endswith("截图") and cosine[medium] - cosine[runner_up] < _CLEAR_LEAD:
                 name = "屏幕截图"
             return f"一张{name}", float(probability[medium])
 
@@ -140,7 +138,7 @@ class Namer:
         nameable = self.is_thing & (probability >= _LEAST_TO_NAME)
         if not nameable.any():
             return "一张图片", 0.0
-        best = int((nameable * probability * np.exp(_LIKENESS_WEIGHT * likeness)).argmax())
+        best = int((nameable * probability * np.exp(_COSINE_WEIGHT * cosine)).argmax())
         name, kind = self.concepts[best].words[0], self.concepts[best].kind
         return (f"一张{name}的照片" if kind in _SETTINGS else f"照片里有{name}"), float(
             probability[best]
@@ -166,8 +164,8 @@ class Namer:
         return self.vocabulary.concept_of.get(noun, -1)
 
     @staticmethod
-    def _ranked(chosen: Array, likeness: Array) -> list[int]:
-        return sorted(np.flatnonzero(chosen).tolist(), key=lambda index: -likeness[index])
+    def _ranked(chosen: Array, cosine: Array) -> list[int]:
+        return sorted(np.flatnonzero(chosen).tolist(), key=lambda index: -cosine[index])
 
 
 def _agree(words: list[str], place: int, concept: Concept) -> None:

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from zhcap.config import Settings, Whole
 from zhcap.errors import UsageError
-from zhcap.search.sampling import Sampling
+from zhcap.generation.sampling import Sampling
 from zhcap.text.forms import normalize
 from zhcap.text.scripts import to_simplified
 

@@ -92,10 +92,10 @@ def _run(
     precision: Any,
     **decoding: Any,
 ) -> None:
+    from zhcap.captioning.folder_run import BulkRun
     from zhcap.captioning.options import CaptionOptions
-    from zhcap.cli.bulk import BulkRun
+    from zhcap.captioning.writers import choose_format, sidecars
     from zhcap.config import parse
-    from zhcap.writers import choose_format, sidecars
 
     given = {key: value for key, value in decoding.items() if value is not None}
     job = BulkRun(

@@ -21,9 +21,9 @@ def fetch(
     out: Annotated[Path | None, Option(help="Default: data/NAME.")] = None,
 ) -> None:
     """Download a public data set."""
-    from zhcap.datasets.fetch import fetch_dataset
-    from zhcap.datasets.recipes import load_recipe
-    from zhcap.progress import log
+    from zhcap.common.progress import log
+    from zhcap.data.fetch import fetch_dataset
+    from zhcap.data.recipes import load_recipe
 
     recipe, folder = load_recipe(name), out or Path("data", Path(name).stem.lower())
     log.info("%s. %s\nTerms: %s", recipe.name, recipe.credit, recipe.terms)
@@ -45,10 +45,10 @@ def check(
     as_json: shared.Json = False,
 ) -> None:
     """Report on a data set, and on what is wrong with it."""
-    from zhcap.datasets.dataset import load_dataset
-    from zhcap.datasets.entries import Columns
-    from zhcap.inspection import inspect_dataset
-    from zhcap.writers import to_json
+    from zhcap.captioning.writers import to_json
+    from zhcap.data.check import inspect_dataset
+    from zhcap.data.dataset import load_dataset
+    from zhcap.data.entries import Columns
 
     report = inspect_dataset(
         load_dataset(path, images, Columns(image_column, caption_column)), tokenizer
@@ -63,6 +63,6 @@ def toy(
     seed: Annotated[int, Option(help="For the shapes' sizes and places.")] = 0,
 ) -> None:
     """Draw a small data set of coloured shapes."""
-    from zhcap.datasets.toy import make_toy
+    from zhcap.data.toy import make_toy
 
     print(f"Drew {make_toy(folder, seed)} photos. Train on them with: zhcap train --data {folder}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from zhcap import progress
+from zhcap.common import progress
 
 _LINE_EVERY_SECONDS = 30
 

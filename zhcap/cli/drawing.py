@@ -33,12 +33,12 @@ def explain(
     """Draw a photo's caption, its keywords, and where the model saw each."""
     from zhcap.captioning.describer import Describer
     from zhcap.captioning.options import CaptionOptions
+    from zhcap.common.progress import log
     from zhcap.config import parse
-    from zhcap.features.feeds import Named
-    from zhcap.pictures import figure, painting
-    from zhcap.pictures.explaining import MAX_MAPS, Explainer
-    from zhcap.progress import log
-    from zhcap.vision.photos import read_thumbnail
+    from zhcap.data.photos import read_thumbnail
+    from zhcap.encoders.features import NamedPhoto
+    from zhcap.visualize import figure, painting
+    from zhcap.visualize.explaining import MAX_MAPS, Explainer
 
     if not 1 <= top <= MAX_MAPS:
         raise UsageError(f"one picture holds 1 to {MAX_MAPS} keywords; change --top")
@@ -53,12 +53,12 @@ def explain(
     how: dict[str, Any] = {"device": device, "precision": precision, "vocabulary": vocabulary}
     captioner = zhcap.load(model, **how)
     explainer = Explainer(captioner)
-    (seen,) = explainer.reader.stream([Named(str(photo), photo)])
-    if isinstance(seen, PhotoError):
-        raise PhotoError(f"{photo}: {seen}")
+    (features,) = explainer.extractor.stream([NamedPhoto(str(photo), photo)])
+    if isinstance(features, PhotoError):
+        raise PhotoError(f"{photo}: {features}")
     describer = Describer(captioner.models, options)
-    (record,) = describer.records([(str(photo), seen)])
-    explanation = explainer.explain(describer, record, seen)
+    (record,) = describer.records([(str(photo), features)])
+    explanation = explainer.explain(describer, record, features)
     if explanation.maps is None:
         log.info("No keyword maps: this model's encoder does not pool by averaging a feature map.")
     shown = read_thumbnail(photo, figure.PHOTO_SIDE)
@@ -73,9 +73,9 @@ def curves(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Draw the perplexity of runs after each epoch."""
-    from zhcap.pictures import painting
-    from zhcap.pictures.curves import draw_curves, read_curves
-    from zhcap.progress import log
+    from zhcap.common.progress import log
+    from zhcap.visualize import painting
+    from zhcap.visualize.learning_curves import draw_curves, read_curves
 
     painting.check_target(output, overwrite)
     painting.save(draw_curves(read_curves(runs)), output)

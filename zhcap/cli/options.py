@@ -50,7 +50,7 @@ HumanCeiling = Annotated[
 ]
 PerPhoto = Annotated[Path | None, Option(help="Write each photo's scores to this .jsonl or .csv.")]
 Report = Annotated[Path | None, Option(help="Write the scores and example photos to this .html.")]
-Scorer = Annotated[str, Option(help="zhcap, or official for pycocoevalcap.")]
+ScorerName = Annotated[str, Option(help="zhcap, or official for pycocoevalcap.")]
 Frequencies = Annotated[
     Path | None, Option(help="A caption file to take CIDEr's frequencies from.")
 ]

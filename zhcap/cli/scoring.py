@@ -30,7 +30,7 @@ def score(
         Path | None, Option(help="Training captions, to count copies of them.")
     ] = None,
     document_frequencies: shared.Frequencies = None,
-    scorer: shared.Scorer = "zhcap",
+    scorer: shared.ScorerName = "zhcap",
     image_column: shared.ImageColumn = None,
     caption_column: shared.CaptionColumn = None,
     overwrite: shared.Overwrite = False,
@@ -39,8 +39,8 @@ def score(
     """Score any system's captions against references."""
     options = _score_options(locals())
     from zhcap.cli import tables
-    from zhcap.scoring.pairing import References
-    from zhcap.scoring.systems import score_systems
+    from zhcap.evaluation.pairing import References
+    from zhcap.evaluation.systems import score_systems
 
     _check_outputs([per_photo, report], overwrite)
     if images and not images.exists():
@@ -50,7 +50,7 @@ def score(
     for result, path in zip(results, captions, strict=True):
         result.system = str(path) if len(captions) > 1 else None
     if report:
-        from zhcap.pictures.report import Report, photos_of
+        from zhcap.visualize.report import Report, photos_of
 
         files = photos_of(refs, images, options.columns)
         alike = len({path.name for path in captions}) < len(captions)
@@ -73,7 +73,7 @@ def evaluate(
     per_photo: shared.PerPhoto = None,
     report: shared.Report = None,
     document_frequencies: shared.Frequencies = None,
-    scorer: shared.Scorer = "zhcap",
+    scorer: shared.ScorerName = "zhcap",
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
     ensemble: shared.Ensemble = None,
@@ -91,12 +91,12 @@ def evaluate(
 ) -> None:
     """Caption a test set and score it, or measure a matcher's recall."""
     scoring = _score_options(locals())
-    from zhcap import writers
+    from zhcap.captioning import writers
     from zhcap.captioning.options import CaptionOptions
     from zhcap.cli import tables
     from zhcap.config import parse
-    from zhcap.evaluation import evaluate_model, matcher_among, matcher_ranks
-    from zhcap.matching.recall import recalls
+    from zhcap.evaluation.metrics.recall import recalls
+    from zhcap.evaluation.testsets import evaluate_model, matcher_among, matcher_ranks
     from zhcap.records import Caption
 
     output_format = writers.choose_format(output_format, output, "jsonl")
@@ -118,7 +118,7 @@ def evaluate(
             else:
                 writers.WRITERS[output_format](bare, stream)
     if report:
-        from zhcap.pictures.report import Report
+        from zhcap.visualize.report import Report
 
         page = Report([result], [captioner.name], {e.name: e.captions for e in examples})
         page.write(report, {e.name: e.file for e in examples})
@@ -126,7 +126,7 @@ def evaluate(
 
 
 def _check_outputs(paths: list[Path | None], overwrite: bool) -> None:
-    from zhcap.files import refuse_overwrite
+    from zhcap.common.files import refuse_overwrite
 
     given = [path.resolve() for path in paths if path]
     if len(set(given)) < len(given):
@@ -136,8 +136,8 @@ def _check_outputs(paths: list[Path | None], overwrite: bool) -> None:
 
 
 def _score_options(arguments: dict[str, Any]) -> Any:
-    from zhcap.datasets.entries import Columns
-    from zhcap.scoring.options import ScoreOptions
+    from zhcap.data.entries import Columns
+    from zhcap.evaluation.options import ScoreOptions
 
     given = {key: arguments[key] for key in ScoreOptions.__dataclass_fields__ if key in arguments}
     given["per_photo"] = bool(given["per_photo"] or arguments["report"])

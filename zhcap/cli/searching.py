@@ -25,7 +25,7 @@ def index(
     device: shared.Device = "auto",
 ) -> None:
     """Make a folder's photos searchable. Run it again after they change."""
-    from zhcap.index import building
+    from zhcap.retrieval import building
 
     if forget:
         update = building.forget(folder, index_dir)
@@ -50,10 +50,10 @@ def search(
     """Find indexed photos by a description, or by their likeness to a photo."""
     import msgspec
 
-    from zhcap.datasets.entries import has_photo_suffix
-    from zhcap.progress import log
-    from zhcap.vision.photos import looks_like_photo
-    from zhcap.writers.formats import one_line
+    from zhcap.captioning.writers.formats import one_line
+    from zhcap.common.progress import log
+    from zhcap.data.entries import has_photo_suffix
+    from zhcap.data.photos import looks_like_photo
 
     text = " ".join(query)
     photos = zhcap.open_index(index_dir, matcher=matcher)

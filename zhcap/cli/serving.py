@@ -27,8 +27,8 @@ def serve(
     precision: shared.Precision = None,
 ) -> None:
     """Run a local web page and HTTP API."""
-    from zhcap.index.store import FILE, index_folder
-    from zhcap.progress import log
+    from zhcap.common.progress import log
+    from zhcap.retrieval.store import FILE, index_folder
     from zhcap.server.listening import Listener
 
     listener = Listener(host, port, token)

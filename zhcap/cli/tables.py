@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from zhcap import writers
-from zhcap.progress import log
+from zhcap.captioning import writers
+from zhcap.common.progress import log
+from zhcap.evaluation import labels
 from zhcap.records import Recalls, Scores
-from zhcap.scoring import labels
 
 
 def report(results: Sequence[Scores], per_photo: Path | None, as_json: bool) -> None:
@@ -70,5 +70,5 @@ def _print_table(results: Sequence[Scores], names: Sequence[str | None] = ()) ->
 def _cell(result: Scores, key: str) -> str:
     value = labels.number(getattr(result, key))
     return " ".join(
-        filter(None, (value, labels.interval(result, key), labels.p_value(result, key)))
+        filter(None, (value, labels.interval(result, key), labels.significance(result, key)))
     )

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from zhcap.config import Count, Settings, Share
 from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis
-from zhcap.layers import RegionProjection, Regions
+from zhcap.networks.layers import RegionProjection, Regions
 
 
 class AttendingSettings(Settings):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from zhcap.config import Amount, Count, Settings, Share
 from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis
-from zhcap.layers import Standardize
+from zhcap.networks.layers import Standardize
 
 Fusion = Literal["visual", "keywords", "x", "h", "c", "hc"]
 

@@ -11,7 +11,7 @@ from zhcap.decoders.attending import AttendingDecoder, AttendingSettings
 from zhcap.decoders.attention import FeedForward, dot_logits, join_heads, require_heads, split_heads
 from zhcap.decoders.base import Sizes, Tensors, for_each_hypothesis
 from zhcap.decoders.geometry import relations
-from zhcap.layers import Regions, real_mean
+from zhcap.networks.layers import Regions, real_mean
 
 
 class ImageTransformerSettings(AttendingSettings):

@@ -12,7 +12,7 @@ from zhcap.config import Count, Share
 from zhcap.decoders.attending import AttendingDecoder, AttendingSettings
 from zhcap.decoders.attention import SelfAttention, SoftAttention, require_heads, weigh
 from zhcap.decoders.base import Sizes, Tensors
-from zhcap.layers import Regions
+from zhcap.networks.layers import Regions
 
 
 class MledSettings(AttendingSettings):

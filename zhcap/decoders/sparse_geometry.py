@@ -15,7 +15,7 @@ from zhcap.decoders.image_transformer import (
     ImageTransformerSettings,
     RelationLayer,
 )
-from zhcap.layers import Regions
+from zhcap.networks.layers import Regions
 
 
 class SparseGeometrySettings(ImageTransformerSettings):

@@ -17,7 +17,7 @@ from zhcap.decoders.attention import (
 )
 from zhcap.decoders.base import Sizes, Tensors
 from zhcap.decoders.updown import UpDown, UpDownSettings
-from zhcap.layers import Regions
+from zhcap.networks.layers import Regions
 
 
 class SpatialCorrelationSettings(UpDownSettings):
@@ -82,8 +82,8 @@ class SpatialCorrelation(UpDown):
         keys = self.correlation_attention.keys(correlations)
         return *super().remember(regions), correlations, keys
 
-    def look(self, query: Tensor, padding: Tensor, memory: Tensors) -> tuple[Tensor, Tensor]:
-        visual, weights = super().look(query, padding, memory[:2])
+    def attend(self, query: Tensor, padding: Tensor, memory: Tensors) -> tuple[Tensor, Tensor]:
+        visual, weights = super().attend(query, padding, memory[:2])
         correlations, keys = memory[2:]
         chosen = mask_softmax(self.correlation_attention(query, keys, padding), self.top)
         return visual + self.gate(torch.cat([visual, weigh(chosen, correlations)], 1)), weights

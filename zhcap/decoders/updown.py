@@ -7,7 +7,7 @@ from zhcap.config import Count
 from zhcap.decoders.attending import AttendingDecoder, AttendingSettings
 from zhcap.decoders.attention import SoftAttention, weigh
 from zhcap.decoders.base import Sizes, Tensors, for_each_hypothesis
-from zhcap.layers import Regions, real_mean
+from zhcap.networks.layers import Regions, real_mean
 
 
 class UpDownSettings(AttendingSettings):
@@ -34,11 +34,11 @@ class UpDown(AttendingDecoder):
         h1, c1, h2, c2 = state
         mean = for_each_hypothesis(memory[0], word.shape[0])
         h1, c1 = self.attention_lstm(torch.cat([h2, mean, word], 1), (h1, c1))
-        attended, weights = self.look(h1, padding, memory[1:])
+        attended, weights = self.attend(h1, padding, memory[1:])
         h2, c2 = self.language_lstm(torch.cat([attended, h1], 1), (h2, c2))
         return h2, (h1, c1, h2, c2, weights.flatten(0, 1))
 
-    def look(self, query: Tensor, padding: Tensor, memory: Tensors) -> tuple[Tensor, Tensor]:
+    def attend(self, query: Tensor, padding: Tensor, memory: Tensors) -> tuple[Tensor, Tensor]:
         """The attended feature [R, width], and the weights [B, R / B, N]."""
         features, keys = memory
         weights = self.attention(query, keys, padding).softmax(-1)

@@ -1,0 +1,1 @@
+"""The lexicon, and keywords beyond the trained ones."""

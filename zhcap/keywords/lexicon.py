@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from zhcap.files import ASSETS
+from zhcap.common.files import ASSETS
 
 # Classes whose words fit each other's sentences.
 _FAMILIES = {

@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from zhcap.common.arrays import Array, sigmoid, unit
+from zhcap.common.text_files import read_text
 from zhcap.config import OpenVocabularySettings
 from zhcap.errors import DataError
 from zhcap.keywords.lexicon import Concept, new_concepts
-from zhcap.runtime.sessions import Array
-from zhcap.text.decoding import read_text
 from zhcap.text.forms import normalize
 
 CONCEPTS, EMBEDDINGS = "concepts.json", "concepts.safetensors"
@@ -23,7 +23,7 @@ MAX_OWN_WORDS = 20_000
 class Evidence(NamedTuple):
     """Each is [photos, concepts]."""
 
-    likeness: Array  # The cosine.
+    cosine: Array  # The cosine.
     probability: Array
     word: Array  # Which synonym people would most likely tag the photo with.
 
@@ -48,7 +48,7 @@ class ConceptTable:
 
     def extend(self, concepts: list[Concept]) -> None:
         """This alone needs the text tower."""
-        from zhcap.vision.extraction import text_features
+        from zhcap.encoders.extraction import text_features
 
         if concepts:
             rows = unit(text_features([p for concept in concepts for p in concept.prompts])[:])
@@ -106,25 +106,25 @@ class OpenVocabulary:
     def cues(self, photos: Array, trained: Array) -> tuple[Array, Array]:
         """[photos, concepts, 5]: what calibration weighs; and the synonym to show."""
         # One photo at a time: a batched product rounds differently for each size of batch.
-        likeness = np.array(
+        cosine = np.array(
             [np.einsum("cd,d->c", self.table.embeddings, row) for row in unit(photos)]
         )
         padded = np.pad(trained, ((0, 0), (0, 1)))
-        any_synonym, word = padded[:, self.columns[:, 0]], np.zeros(likeness.shape, int)
+        any_synonym, word = padded[:, self.columns[:, 0]], np.zeros(cosine.shape, int)
         synonyms = padded[:, self.columns[self._merged]]
         any_synonym[:, self._merged], word[:, self._merged] = (
             1 - (1 - synonyms).prod(2),
             (synonyms * self._tag_rates).argmax(2),
         )
         any_synonym = any_synonym.clip(1e-6, 1 - 1e-6)
-        lead = likeness - likeness[:, self._rivals].max(1, keepdims=True)
+        lead = cosine - cosine[:, self._rivals].max(1, keepdims=True)
         kin_lead = np.zeros_like(lead)  # Over the best other concept of its family.
         for members in self._families:
-            own = likeness[:, members]
+            own = cosine[:, members]
             second, first = np.partition(own, -2, axis=1)[:, -2:].T[:, :, None]
             kin_lead[:, members] = own - np.where(own == first, second, first)
         logit = np.log(any_synonym / (1 - any_synonym))
-        return np.stack([np.ones_like(lead), likeness, lead, kin_lead, logit], axis=2), word
+        return np.stack([np.ones_like(lead), cosine, lead, kin_lead, logit], axis=2), word
 
     def weigh(self, photos: Array, trained: Array, familiar: Array) -> Evidence:
         """For a photo like its training photos, the trained predictor needs no correction."""
@@ -158,11 +158,3 @@ def read_own_words(path: Path) -> list[str]:
             "one on each line"
         )
     return words
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def sigmoid(logits: Array) -> Array:
-    return (1 + np.tanh(logits / 2)) / 2

@@ -1,0 +1,1 @@
+"""The model folder, ready to run without torch."""

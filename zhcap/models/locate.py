@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from zhcap import hub
+from zhcap.common import hub
+from zhcap.common.files import ASSETS, StrPath, write_bytes
 from zhcap.errors import ModelError
-from zhcap.files import ASSETS, StrPath, write_bytes
 
 RUNS = Path("runs")
 _LAST_TRAINED = RUNS / "last-trained.txt"

@@ -15,11 +15,11 @@ from zhcap.config import (
     RegionSettings,
     SearchSettings,
 )
+from zhcap.encoders.features import FeatureSpec, FeatureSpecs
+from zhcap.encoders.sessions import Session
 from zhcap.errors import ModelError
-from zhcap.features.feeds import Feed, Feeds
-from zhcap.runtime.sessions import Session
+from zhcap.specs import EncoderSpec, Precision
 from zhcap.text.vocabulary import Vocabulary
-from zhcap.vision.specs import EncoderSpec, Precision
 
 VERSION = 2  # Version 1 had no regions and no matchers, and reads as it is.
 MANIFEST = "model.json"
@@ -59,12 +59,12 @@ class Manifest(msgspec.Struct, kw_only=True):
     checksums: dict[str, int] = {}  # CRC-32 of each file.
 
     @property
-    def feeds(self) -> Feeds:
-        regions = Feed(self.encoder, self.regions, self.detector) if self.regions else None
-        return Feeds(
-            Feed(self.encoder, "pooled"),
-            Feed(self.keyword_encoder, "cells") if self.keyword_encoder else None,
-            Feed(self.encoder, "cells") if self.encoder.library == "imported" else regions,
+    def feature_specs(self) -> FeatureSpecs:
+        regions = FeatureSpec(self.encoder, self.regions, self.detector) if self.regions else None
+        return FeatureSpecs(
+            FeatureSpec(self.encoder, "pooled"),
+            FeatureSpec(self.keyword_encoder, "cells") if self.keyword_encoder else None,
+            FeatureSpec(self.encoder, "cells") if self.encoder.library == "imported" else regions,
         )
 
 

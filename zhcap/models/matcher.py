@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from zhcap.common.arrays import Array
+from zhcap.common.parallel import thread_map
+from zhcap.encoders.cache import Rows
+from zhcap.encoders.extraction import text_features
+from zhcap.encoders.features import FeatureSpec
+from zhcap.encoders.text_tower import open_text_tower, spaced
+from zhcap.encoders.words import Words
 from zhcap.errors import ModelError
-from zhcap.features.feeds import Feed
-from zhcap.matching.words import Words
 from zhcap.models.manifest import open_graphs, read_manifest
-from zhcap.parallel import thread_map
-from zhcap.runtime.sessions import Array
-from zhcap.vision.cache import Rows
-from zhcap.vision.extraction import text_features
-from zhcap.vision.text_tower import open_text_tower, spaced
 
 # Small enough for a block's word-by-region products to stay in the processor's cache.
 _PHOTOS, _SENTENCES = 8, 32
@@ -24,14 +24,18 @@ class StoredMatcher:
         self.manifest = manifest = read_manifest(folder)
         if not manifest.matcher:
             raise ModelError(f"{folder} is a captioner; train a matcher with --arch matcher")
-        self.feeds, self.device, self.share = manifest.feeds, device, manifest.matcher.share
+        self.feature_specs, self.device, self.share = (
+            manifest.feature_specs,
+            device,
+            manifest.matcher.share,
+        )
         self._graphs, self._tower = open_graphs(folder, manifest), open_text_tower(device)
 
-    def scores(self, features: Mapping[Feed, Rows], texts: Sequence[str]) -> Iterator[Array]:
+    def scores(self, features: Mapping[FeatureSpec, Rows], texts: Sequence[str]) -> Iterator[Array]:
         """Blocks [photos, a few sentences]."""
         graphs, manifest = self._graphs, self.manifest
-        assert self.feeds.regions
-        regions = features[self.feeds.regions]
+        assert self.feature_specs.regions
+        regions = features[self.feature_specs.regions]
         photos = [
             graphs["photos"](regions[first : first + _PHOTOS])
             for first in range(0, len(regions), _PHOTOS)
@@ -40,7 +44,7 @@ class StoredMatcher:
             texts, manifest.tokenizer, manifest.vocabulary, manifest.word_encoder, self.device
         )
         if "photo_tower" in graphs:
-            (tuned,) = graphs["photo_tower"](features[self.feeds.pooled][:])
+            (tuned,) = graphs["photo_tower"](features[self.feature_specs.pooled][:])
             embeddings = text_features(list(map(spaced, texts)), encoder=self._tower)
 
         def score(first: int) -> Array:

@@ -6,22 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zhcap.common.arrays import Array, sigmoid
+from zhcap.common.files import StrPath
+from zhcap.encoders.features import FeatureSpec
 from zhcap.errors import ModelError, UsageError
-from zhcap.features.feeds import Feed
-from zhcap.files import StrPath
-from zhcap.keywords.open_vocabulary import (
-    ConceptTable,
-    Evidence,
-    OpenVocabulary,
-    read_own_words,
-    sigmoid,
-)
+from zhcap.generation.stepper import Arrays, Start
+from zhcap.keywords.open_vocabulary import ConceptTable, Evidence, OpenVocabulary, read_own_words
 from zhcap.models.manifest import open_graphs, read_manifest
-from zhcap.runtime.sessions import Array
-from zhcap.search.stepper import Arrays, Start
 
 
-class Sight(NamedTuple):
+class Encoded(NamedTuple):
     """What a model makes of a batch of photos before it writes."""
 
     embedding: Array  # The encoder's own.
@@ -38,7 +32,7 @@ class Model:
         self.manifest = manifest = read_manifest(folder)
         if manifest.matcher:
             raise ModelError(f"{folder} is a matcher; use it with: zhcap search --matcher")
-        self.feeds, self._graphs = manifest.feeds, open_graphs(folder, manifest)
+        self.feature_specs, self._graphs = manifest.feature_specs, open_graphs(folder, manifest)
 
         self.open_vocabulary = None
         self.synonyms = [[manifest.keywords[index]] for index in manifest.content_keywords]
@@ -58,23 +52,23 @@ class Model:
             w: i for i, words in reversed(list(enumerate(self.synonyms))) for w in words
         }
 
-    def look(self, batch: Mapping[Feed, Array]) -> Sight:
-        feeds = self.feeds
-        photos = pooled = batch[feeds.pooled]
-        regions = batch[feeds.regions] if feeds.regions else None
+    def encode(self, batch: Mapping[FeatureSpec, Array]) -> Encoded:
+        feature_specs = self.feature_specs
+        photos = pooled = batch[feature_specs.pooled]
+        regions = batch[feature_specs.regions] if feature_specs.regions else None
         if self.manifest.bridge:
             (pooled,) = self._graphs["bridge"](photos)
         (logits,) = self._graphs["keywords"](
-            batch[feeds.keyword_cells] if feeds.keyword_cells else pooled
+            batch[feature_specs.keyword_cells] if feature_specs.keyword_cells else pooled
         )
         keywords = sigmoid(logits)
         if not self.open_vocabulary:
-            return Sight(
+            return Encoded(
                 photos, pooled, regions, keywords, keywords[:, self.manifest.content_keywords]
             )
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
-        return Sight(photos, pooled, regions, keywords, evidence.probability, evidence)
+        return Encoded(photos, pooled, regions, keywords, evidence.probability, evidence)
 
     def keyword_logits(self, features: Array) -> Array:
         """What a linear keyword head makes of features [N, D], taken for whole photos."""
@@ -82,8 +76,8 @@ class Model:
             (features,) = self._graphs["bridge"](features)
         return self._graphs["keywords"](features)[0]
 
-    def start(self, sight: Sight) -> Start:
-        inputs = (x for x in (sight.pooled, sight.keywords, sight.regions) if x is not None)
+    def start(self, encoded: Encoded) -> Start:
+        inputs = (x for x in (encoded.pooled, encoded.keywords, encoded.regions) if x is not None)
         outputs = tuple(self._graphs["start"](*inputs))
         split = self.manifest.memory_size
         return Start(self._advance, outputs[:split], outputs[split:])

@@ -11,12 +11,12 @@ from starlette.types import ASGIApp
 
 from zhcap.captioning.captioner import Captioner
 from zhcap.errors import ZhcapError
-from zhcap.index.photo_index import PhotoIndex
-from zhcap.pictures.fonts import FONT
+from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server.guard import Guard, refusal
 from zhcap.server.messages import SCHEMAS
 from zhcap.server.routes import captioning_routes, search_routes
 from zhcap.version import __version__
+from zhcap.visualize.fonts import FONT
 
 PAGE = Path(__file__).parent / "page"
 

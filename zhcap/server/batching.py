@@ -12,13 +12,13 @@ import msgspec
 from zhcap.captioning.captioner import BATCH_SIZE, Captioner
 from zhcap.captioning.describer import Describer
 from zhcap.captioning.options import CaptionOptions
+from zhcap.encoders.features import NamedPhoto, PhotoFeatures
 from zhcap.errors import PhotoError
-from zhcap.features.feeds import Named, Seen
-from zhcap.pictures.explaining import Explainer, Explanation
+from zhcap.visualize.explaining import Explainer, Explanation
 
 
 class _Job(NamedTuple):
-    photo: Named
+    photo: NamedPhoto
     options: bytes  # As JSON, so that equal options are one key.
     explained: bool
     answer: Future[Explanation]
@@ -35,9 +35,11 @@ class Batcher:
         self._waiting: deque[_Job] = deque()
         self._encoder, self._decoder = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._describer = lru_cache(8)(self._new_describer)
-        list(self._explainer.reader.stream([]))  # Any download comes now, not in a request.
+        list(self._explainer.extractor.stream([]))  # Any download comes now, not in a request.
 
-    def submit(self, photo: Named, options: CaptionOptions, explained: bool) -> Future[Explanation]:
+    def submit(
+        self, photo: NamedPhoto, options: CaptionOptions, explained: bool
+    ) -> Future[Explanation]:
         """Unless `explained`, the answer has only its record."""
         job = _Job(photo, msgspec.json.encode(options), explained, Future())
         self._waiting.append(job)
@@ -47,24 +49,29 @@ class Batcher:
     def _encode(self) -> None:
         taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), BATCH_SIZE))]
         jobs = [job for job in taken if job.answer.set_running_or_notify_cancel()]
-        alike: dict[tuple[bytes, bool], list[tuple[_Job, Seen | PhotoError]]] = defaultdict(list)
+        alike: dict[tuple[bytes, bool], list[tuple[_Job, PhotoFeatures | PhotoError]]] = (
+            defaultdict(list)
+        )
         with _failing_together(jobs):
-            stream = self._explainer.reader.stream(job.photo for job in jobs) if jobs else ()
-            for job, seen in zip(jobs, stream, strict=True):
-                alike[job.options, job.explained].append((job, seen))
+            stream = self._explainer.extractor.stream(job.photo for job in jobs) if jobs else ()
+            for job, features in zip(jobs, stream, strict=True):
+                alike[job.options, job.explained].append((job, features))
             for (options, explained), batch in alike.items():
                 self._decoder.submit(self._decode, batch, options, explained)
 
     def _decode(
-        self, batch: Sequence[tuple[_Job, Seen | PhotoError]], options: bytes, explained: bool
+        self,
+        batch: Sequence[tuple[_Job, PhotoFeatures | PhotoError]],
+        options: bytes,
+        explained: bool,
     ) -> None:
         with _failing_together([job for job, _ in batch]):
             describer = self._describer(options)
-            records = describer.records([(job.photo.name, seen) for job, seen in batch])
-            for (job, seen), record in zip(batch, records, strict=True):
+            records = describer.records([(job.photo.name, features) for job, features in batch])
+            for (job, features), record in zip(batch, records, strict=True):
                 job.answer.set_result(
-                    self._explainer.explain(describer, record, seen)
-                    if explained and not isinstance(seen, PhotoError)
+                    self._explainer.explain(describer, record, features)
+                    if explained and not isinstance(features, PhotoError)
                     else Explanation(record, None, None)
                 )
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import IO
 
-from zhcap.datasets.entries import has_photo_suffix
+from zhcap.captioning.writers import to_json
+from zhcap.data.entries import has_photo_suffix
+from zhcap.data.photos import read_pixels
 from zhcap.errors import DataError, PhotoError
 from zhcap.records import Caption, PhotoFile
 from zhcap.server.limits import MAX_CAPTION
-from zhcap.vision.photos import read_pixels
-from zhcap.writers import to_json
 
 FOLDER = "corrections"
 

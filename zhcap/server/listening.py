@@ -8,7 +8,7 @@ import uvicorn
 
 from zhcap.captioning.captioner import Captioner
 from zhcap.errors import UsageError, ZhcapError
-from zhcap.index.photo_index import PhotoIndex
+from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server import limits
 from zhcap.server.app import create_app
 from zhcap.server.guard import is_loopback

@@ -9,12 +9,12 @@ from msgspec import Struct
 from pydantic import BaseModel, Field
 
 from zhcap.captioning.options import CaptionOptions
+from zhcap.captioning.writers import to_json
 from zhcap.config import parse
-from zhcap.features.feeds import Named
-from zhcap.pictures.explaining import MAX_MAPS
+from zhcap.encoders.features import NamedPhoto
 from zhcap.records import Caption, Hit
 from zhcap.server import limits
-from zhcap.writers import to_json
+from zhcap.visualize.explaining import MAX_MAPS
 
 
 class Upload:
@@ -44,9 +44,9 @@ class CaptionRequest(BaseModel, extra="forbid"):
     beam_size: int | None = Field(None, ge=1, le=limits.MAX_BEAM)
     traditional: bool = Field(False, description="Write Traditional characters.")
 
-    def photo(self) -> Named:
+    def photo(self) -> NamedPhoto:
         upload = Upload(self.image)
-        return Named(upload.name, upload)
+        return NamedPhoto(upload.name, upload)
 
     def options(self) -> CaptionOptions:
         return parse(self.model_dump(exclude={"image"}), CaptionOptions)

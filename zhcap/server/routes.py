@@ -24,12 +24,11 @@ from fastapi.responses import StreamingResponse
 from PIL import Image
 
 from zhcap.captioning.captioner import Captioner
+from zhcap.common.parallel import cores
+from zhcap.data.photos import read_thumbnail
 from zhcap.errors import PhotoError, UsageError
-from zhcap.index.photo_index import PhotoIndex
-from zhcap.parallel import cores
-from zhcap.pictures import painting
-from zhcap.pictures.explaining import Explanation
 from zhcap.records import Caption
+from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server import corrections, limits
 from zhcap.server.batching import Batcher
 from zhcap.server.messages import (
@@ -43,7 +42,8 @@ from zhcap.server.messages import (
     as_json,
 )
 from zhcap.version import __version__
-from zhcap.vision.photos import read_thumbnail
+from zhcap.visualize import painting
+from zhcap.visualize.explaining import Explanation
 
 T = TypeVar("T")
 PREVIEW_SIDE = 640

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from zhcap.common.files import file_digest
+from zhcap.common.progress import log
 from zhcap.errors import DownloadError, ModelError, first_line, require_extra
-from zhcap.files import file_digest
-from zhcap.progress import log
 
 _SETTING = "ZHCAP_PKUSEG_MODEL"
 # A pickle runs code as it loads, so only the published default model's is accepted.

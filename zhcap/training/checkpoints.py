@@ -8,8 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from zhcap.common.files import write_bytes
 from zhcap.errors import ModelError
-from zhcap.files import write_bytes
 
 VERSION = 1
 

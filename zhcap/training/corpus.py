@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from zhcap.common.arrays import Array
+from zhcap.common.progress import log
 from zhcap.config import Recipe
-from zhcap.datasets.dataset import Example, as_sentences, assign_splits, load_dataset
-from zhcap.datasets.entries import Columns, has_photo_suffix, list_some
-from zhcap.datasets.reader import read_captions
+from zhcap.data.dataset import Example, as_sentences, assign_splits, load_dataset
+from zhcap.data.entries import Columns, has_photo_suffix, list_some
+from zhcap.data.reader import read_captions
 from zhcap.errors import DataError
 from zhcap.models.manifest import Manifest
-from zhcap.progress import log
-from zhcap.runtime.sessions import Array
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented
 from zhcap.text.vocabulary import (
     BOUNDARY,

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
+from zhcap.common.files import StrPath
 from zhcap.config import Recipe
 from zhcap.errors import ZhcapError
-from zhcap.files import StrPath
 from zhcap.models.locate import remember_trained
 from zhcap.models.manifest import MANIFEST
 from zhcap.records import TrainingResult

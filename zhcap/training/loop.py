@@ -11,10 +11,10 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from zhcap import progress
+from zhcap.common import progress
+from zhcap.common.arrays import Array
 from zhcap.config import Schedule
 from zhcap.errors import UsageError
-from zhcap.runtime.sessions import Array
 from zhcap.training.checkpoints import Checkpoint, Epoch
 
 _SAVE_SECONDS = 180

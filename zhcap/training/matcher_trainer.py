@@ -8,26 +8,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zhcap.common.arrays import Array
 from zhcap.config import MatcherSettings, Recipe
+from zhcap.encoders.extraction import text_features
+from zhcap.encoders.text_tower import open_text_tower, spaced
+from zhcap.encoders.words import Words
 from zhcap.errors import UsageError
-from zhcap.layers import measure_features
-from zhcap.matching.network import Matcher, TunedTower
-from zhcap.matching.recall import ranks, recalls
-from zhcap.matching.words import Words
-from zhcap.models.saving import save_matcher
+from zhcap.evaluation.metrics.recall import ranks, recalls
+from zhcap.networks.backbones import resolve_text_encoder
+from zhcap.networks.layers import measure_features
+from zhcap.networks.matcher import Matcher, TunedTower
 from zhcap.records import TrainingResult
-from zhcap.runtime.sessions import Array
-from zhcap.training.features import PhotoFeatures, spread
+from zhcap.specs import SIGLIP2
+from zhcap.training.corpus_features import CorpusFeatures, spread
 from zhcap.training.loop import Objective
 from zhcap.training.packaging import write_summary
 from zhcap.training.processes import Processes
+from zhcap.training.saving import save_matcher
 from zhcap.training.stages import Stages
-from zhcap.vision.extraction import text_features
-from zhcap.vision.networks import resolve_text_encoder
-from zhcap.vision.specs import SIGLIP2
-from zhcap.vision.text_tower import open_text_tower, spaced
 
-Scorer = Callable[[Array, Array], Tensor]  # Photos and sentences, by number → scores [B, S].
+PairScores = Callable[[Array, Array], Tensor]  # Photos and sentences, by number → scores [B, S].
 _BLOCK = 64
 _MOST_VALIDATED = 1000  # Photos.
 _SHARES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
@@ -39,7 +39,7 @@ class RankingLoss(Objective):
     For validation, the loss is the share of sentences whose own photo is not the best.
     """
 
-    def __init__(self, network: nn.Module, score: Scorer, photo_of: Array) -> None:
+    def __init__(self, network: nn.Module, score: PairScores, photo_of: Array) -> None:
         super().__init__()
         self.network, self.score, self.photo_of = network, score, photo_of
 
@@ -60,7 +60,7 @@ class Hinge(RankingLoss):
     """Equations 3 to 5. The hardest negatives alone would collapse an untrained network."""
 
     def __init__(
-        self, network: nn.Module, score: Scorer, photo_of: Array, settings: MatcherSettings
+        self, network: nn.Module, score: PairScores, photo_of: Array, settings: MatcherSettings
     ) -> None:
         super().__init__(network, score, photo_of)
         self.settings = settings
@@ -94,7 +94,7 @@ class Contrast(RankingLoss):
         return by_photo + by_sentence
 
 
-def in_blocks(score: Scorer, photos: Array, sentences: Array) -> Tensor:
+def in_blocks(score: PairScores, photos: Array, sentences: Array) -> Tensor:
     rows, columns = (np.array_split(x, 1 + len(x) // (3 * _BLOCK)) for x in (photos, sentences))
     with torch.no_grad():
         return torch.cat([torch.cat([score(r, c) for c in columns], 1) for r in rows]).float()
@@ -109,7 +109,7 @@ class MatcherTrainer(Stages):
         manifest.matcher = self.settings = settings
         if settings.words != "gru":
             manifest.word_encoder = resolve_text_encoder(settings.words)
-        self.features = PhotoFeatures(corpus, manifest, processes)
+        self.features = CorpusFeatures(corpus, manifest, processes)
         self.texts = [text for photo in corpus.photos for text in photo.captions]
         self.photo_of = np.repeat(
             range(len(corpus.photos)), [len(p.captions) for p in corpus.photos]
@@ -139,12 +139,12 @@ class MatcherTrainer(Stages):
             regions, example = self.features.regions(self.photo_of[:1]), words[:1]
             assert regions is not None
             save_matcher(self.folder, self.manifest, matcher, towers, regions, example)
-        self.processes.team.meet()
+        self.processes.process_group.barrier()
 
-    def _train_matcher(self) -> tuple[Matcher, Scorer, Words]:
+    def _train_matcher(self) -> tuple[Matcher, PairScores, Words]:
         manifest, processes, features = self.manifest, self.processes, self.features
         known = manifest.tokenizer, manifest.vocabulary, manifest.word_encoder
-        words = Words(self.texts, *known, processes.place, processes.team)
+        words = Words(self.texts, *known, processes.place, processes.process_group)
         torch.manual_seed(self.recipe.seed)
         pooled, regions = features.samples(self.corpus.train)
         assert regions is not None
@@ -166,13 +166,13 @@ class MatcherTrainer(Stages):
         self.fit("matcher", objective, self.train, self.val, self.recipe.train)
         return matcher, score, words
 
-    def _train_towers(self) -> tuple[nn.ModuleDict, Scorer]:
+    def _train_towers(self) -> tuple[nn.ModuleDict, PairScores]:
         processes = self.processes
         train = spread(self.train, self.settings.tower_sentences)
         used = np.union1d(train, self.val)
         texts = text_features(
             [spaced(self.texts[row]) for row in used],
-            processes.team,
+            processes.process_group,
             open_text_tower(processes.place),
         )
         photo_tower, text_tower = (TunedTower(texts.shape[1], self.settings) for _ in "pt")

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zhcap.common.arrays import Array
 from zhcap.decoders.base import Decoder, Inputs, Tensors
-from zhcap.runtime.sessions import Array
 from zhcap.text.vocabulary import BOUNDARY
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
@@ -68,7 +68,7 @@ class CaptionLoss(Objective):
             rows, captions = zip(*group, strict=True)
             photos = torch.tensor(rows, device=device)
             own = tuple(part.index_select(0, photos) for part in memory)
-            logits, targets, _ = read_captions(self.network, own, captions)
+            logits, targets, _ = teacher_force(self.network, own, captions)
             loss = loss + functional.cross_entropy(
                 logits, targets, reduction="sum", label_smoothing=self.smoothing * self.training
             )
@@ -90,7 +90,7 @@ class CaptionLoss(Objective):
         return [[bundles[i] for i in part] for part in np.array_split(range(len(bundles)), count)]
 
 
-def read_captions(
+def teacher_force(
     decoder: Decoder, memory: Tensors, captions: Sequence[Sequence[Tokens]]
 ) -> tuple[Tensor, Tensor, Array]:
     """Teacher forcing on each photo's captions, longest first.

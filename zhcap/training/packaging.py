@@ -6,15 +6,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from zhcap.common.files import write_bytes
 from zhcap.config import Recipe
-from zhcap.files import write_bytes
 from zhcap.keywords.lexicon import new_concepts, read_lexicon
 from zhcap.keywords.open_vocabulary import CONCEPTS, ConceptTable
 from zhcap.models.manifest import DataSource, Manifest
 from zhcap.records import TrainingResult
+from zhcap.specs import EncoderSpec
 from zhcap.text.grammar import is_content_word, is_listed
 from zhcap.training.corpus import MAX_TOKENS, Corpus
-from zhcap.vision.specs import EncoderSpec
 
 SUMMARY = "summary.json"
 

@@ -9,10 +9,10 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 
+from zhcap.common.parallel import ProcessGroup
+from zhcap.common.progress import log
+from zhcap.encoders.devices import pick_device
 from zhcap.errors import ZhcapError
-from zhcap.progress import log
-from zhcap.runtime.devices import pick_device
-from zhcap.vision.extraction import Team
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Processes:
         self.place = "cpu" if self.device.type == "cpu" else str(self.device)  # For encoders.
         self.is_main = self.accelerator.is_main_process
         rank, size = self.accelerator.process_index, self.accelerator.num_processes
-        self.team = Team(rank, size, self.accelerator.wait_for_everyone)
+        self.process_group = ProcessGroup(rank, size, self.accelerator.wait_for_everyone)
         if not self.is_main:
             log.setLevel(logging.ERROR)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from zhcap.common.files import StrPath, write_bytes
 from zhcap.config import (
     Recipe,
     RegionSettings,
@@ -17,10 +18,9 @@ from zhcap.config import (
     read_settings,
     shipped_recipes,
 )
-from zhcap.datasets.dataset import default_data
+from zhcap.data.dataset import default_data
 from zhcap.decoders import DECODERS
 from zhcap.errors import UsageError, ZhcapError
-from zhcap.files import StrPath, write_bytes
 from zhcap.models.locate import RUNS, model_folder
 from zhcap.models.manifest import MANIFEST, read_manifest
 from zhcap.text.tokenizers import get_tokenizer

@@ -6,21 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zhcap.common.arrays import Array
 from zhcap.config import SelfCriticalSettings
 from zhcap.decoders.base import Decoder, Tensors
 from zhcap.errors import DataError
-from zhcap.metrics import cider
-from zhcap.metrics.ngrams import Comparison
+from zhcap.evaluation.metrics import cider
+from zhcap.evaluation.metrics.ngrams import Comparison
+from zhcap.generation.rules import Rules
+from zhcap.generation.sampling import Sampling, sample
+from zhcap.generation.stepper import Start
 from zhcap.models.manifest import Manifest
-from zhcap.runtime.sessions import Array
-from zhcap.search.rules import Rules
-from zhcap.search.sampling import Sampling, sample
-from zhcap.search.stepper import Start
 from zhcap.text.tokenizers import Tokenizer, get_tokenizer
 from zhcap.text.vocabulary import BOUNDARY, SPECIAL
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
-from zhcap.training.objectives import CaptionLoss, Tokens, read_captions
+from zhcap.training.objectives import CaptionLoss, Tokens, teacher_force
 
 _GREEDY = Sampling(top_k=1)
 
@@ -91,15 +91,15 @@ class SelfCritical(Objective):
             baseline = self.reward(items, self._draw(memory, _GREEDY, 1))
         else:
             baseline = (rewards.sum(1, keepdims=True) - rewards) / (count - 1)
-        logits, targets, sentence = read_captions(self.network, memory, captions)
+        logits, targets, sentence = teacher_force(self.network, memory, captions)
         advantages = logits.new_tensor((rewards - baseline).ravel()[sentence])
-        surprise = functional.cross_entropy(
+        nll = functional.cross_entropy(
             logits / self.settings.temperature, targets, reduction="none"
         )
-        loss = (advantages * surprise).sum() / count
+        loss = (advantages * nll).sum() / count
         if self.settings.likelihood:
             own = [self.references[item] for item in items]
-            logits, targets, _ = read_captions(self.network, memory, own)
+            logits, targets, _ = teacher_force(self.network, memory, own)
             loss = loss + self.settings.likelihood * len(items) * functional.cross_entropy(
                 logits, targets
             )

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import msgspec
 
+from zhcap.common.arrays import Array
+from zhcap.common.progress import log
 from zhcap.config import Recipe, Schedule
 from zhcap.errors import UsageError
 from zhcap.models.locate import model_folder
 from zhcap.models.manifest import Manifest, read_manifest
-from zhcap.progress import log
-from zhcap.runtime.sessions import Array
+from zhcap.networks.backbones import resolve_detector, resolve_encoder
+from zhcap.specs import EncoderSpec
 from zhcap.training.checkpoints import Epoch
 from zhcap.training.corpus import load_corpus
-from zhcap.training.curves import Curves
+from zhcap.training.epoch_log import EpochLog
 from zhcap.training.loop import Objective, fit
 from zhcap.training.packaging import make_manifest
 from zhcap.training.processes import Processes
-from zhcap.vision.networks import resolve_detector, resolve_encoder
-from zhcap.vision.specs import EncoderSpec
 
 CHECKPOINTS = "checkpoints"
 
@@ -36,7 +36,7 @@ class Stages:
                 f"{recipe.arch} needs one; name it, or use --arch cnic --encoder siglip2"
             )
         self.manifest = self._draft_manifest(regions)
-        self.curves = Curves(folder, recipe.tensorboard)
+        self.curves = EpochLog(folder, recipe.tensorboard)
 
     def _draft_manifest(self, regions: bool) -> Manifest:
         settings = self.recipe.regions

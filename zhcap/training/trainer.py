@@ -9,27 +9,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from zhcap.common.arrays import Array
+from zhcap.common.progress import log
 from zhcap.config import Recipe, parse
 from zhcap.decoders import DECODERS
 from zhcap.decoders.base import Decoder, Inputs, Sizes
 from zhcap.errors import UsageError
-from zhcap.keywords.networks import ConvHead, LinearHead
-from zhcap.keywords.quality import mean_average_precision, precision_at
-from zhcap.layers import measure_features
-from zhcap.models.saving import save_model
-from zhcap.progress import log
+from zhcap.evaluation.metrics.keyword_ranking import mean_average_precision, precision_at
+from zhcap.networks.backbones import resolve_encoder
+from zhcap.networks.keyword_heads import ConvHead, LinearHead
+from zhcap.networks.layers import measure_features
 from zhcap.records import TrainingResult
-from zhcap.runtime.sessions import Array
-from zhcap.training.features import BridgedFeatures, PhotoFeatures, spread
+from zhcap.specs import SIGLIP2
+from zhcap.training.corpus_features import BridgedFeatures, CorpusFeatures, spread
 from zhcap.training.loop import validate
 from zhcap.training.objectives import CaptionLoss, KeywordLoss
 from zhcap.training.packaging import concept_files, write_summary
 from zhcap.training.processes import Processes
+from zhcap.training.saving import save_model
 from zhcap.training.self_critical import SelfCritical
 from zhcap.training.stages import CHECKPOINTS, Stages
 from zhcap.training.transfer import inherit_weights, load_bridge
-from zhcap.vision.networks import resolve_encoder
-from zhcap.vision.specs import SIGLIP2
 
 
 class Trainer(Stages):
@@ -47,14 +47,14 @@ class Trainer(Stages):
                 manifest.keyword_encoder = msgspec.structs.replace(self.trunk, library="pixels")
         self.features = self._load_features()
 
-    def _load_features(self) -> PhotoFeatures:
+    def _load_features(self) -> CorpusFeatures:
         corpus, base, manifest = self.corpus, self.base, self.manifest
         common = corpus, self.recipe, manifest, self.processes
         kept = self.folder / CHECKPOINTS / "bridge.safetensors"
         if base and base.bridge and self.base_folder and not manifest.keyword_encoder:
             return BridgedFeatures(*common, load_bridge(self.base_folder, base.bridge), kept)
         if not corpus.sentences:
-            return PhotoFeatures(corpus, manifest, self.processes)
+            return CorpusFeatures(corpus, manifest, self.processes)
         if manifest.encoder != SIGLIP2 or manifest.keyword_encoder or base:
             raise UsageError(
                 f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; name one, "
@@ -66,11 +66,11 @@ class Trainer(Stages):
     def run(self) -> None:
         corpus = self.corpus
         predictor = self._train_predictor("keywords", corpus.train, corpus.val)
-        inputs = self._decoder_inputs(predictor, self._honest_logits(predictor))
+        inputs = self._decoder_inputs(predictor, self._out_of_fold_logits(predictor))
         decoder, perplexity = self._train_decoder(inputs)
         if self.processes.is_main:
             self._save(decoder, predictor, inputs(corpus.val[:1], False), perplexity)
-        self.processes.team.meet()
+        self.processes.process_group.barrier()
 
     def _save(
         self, decoder: Decoder, predictor: nn.Module, example: Inputs, perplexity: float
@@ -110,7 +110,7 @@ class Trainer(Stages):
         self.fit(stage, objective, items, val, settings.train)
         return network
 
-    def _honest_logits(self, predictor: nn.Module) -> Tensor:
+    def _out_of_fold_logits(self, predictor: nn.Module) -> Tensor:
         """Keyword logits for each photo, from a predictor that did not train on it.
 
         A predictor is too sure of its own training photos, and would teach the decoder to

@@ -5,9 +5,9 @@ from pathlib import Path
 import safetensors.torch
 from torch import nn
 
-from zhcap.bridge import Bridge
 from zhcap.config import BridgeSettings
 from zhcap.errors import UsageError
+from zhcap.networks.bridge import Bridge
 
 
 def load_bridge(folder: Path, settings: BridgeSettings) -> Bridge:

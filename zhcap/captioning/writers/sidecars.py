@@ -1,0 +1,69 @@
+"""A small file beside each photo: text for training image generators, XMP for photo managers."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from zhcap.captioning.writers.template import compose
+from zhcap.captioning.writers.xmp import xmp_packet
+from zhcap.common.files import is_video_or_raw, write_bytes
+from zhcap.common.progress import log
+from zhcap.data.entries import has_photo_suffix
+from zhcap.errors import ZhcapError
+from zhcap.records import Caption
+
+SUFFIXES = {"sidecar": ".txt", "xmp": ".xmp"}
+MAX_XMP_BYTES = 64 << 20
+
+
+def sidecar_paths(photos: Iterable[Path], suffix: str) -> dict[Path, Path]:
+    """Each photo's own sidecar: the one that it has, or else the one to write."""
+    folders: dict[Path, dict[str, Path]] = defaultdict(dict)
+    for photo in photos:
+        folders[photo.parent][photo.name] = photo
+    paths, lengthened = {}, 0
+    for folder, own in folders.items():
+        for name, sidecar, is_shared in _in_folder(folder, list(own), suffix):
+            paths[own[name]] = folder / sidecar
+            lengthened += is_shared
+    if lengthened and suffix == ".txt":
+        log.info(
+            "%d photos share a name, so their sidecars keep the extension: a.jpg.txt.", lengthened
+        )
+    return paths
+
+
+def _in_folder(folder: Path, photos: list[str], suffix: str) -> Iterator[tuple[str, str, bool]]:
+    files = os.listdir(folder) if folder.is_dir() else []
+    existing = {file[: -len(suffix)]: file for file in files if file.lower().endswith(suffix)}
+    # a.xmp beside a RAW file is that file's; a.txt beside a Live Photo's video is the photo's.
+    owners = {f for f in files if has_photo_suffix(f) or (suffix == ".xmp" and is_video_or_raw(f))}
+    claims = Counter(
+        base.casefold() for name in owners.union(photos) for base in {name, _stem(name)}
+    )
+    for name in photos:
+        is_shared = claims[_stem(name).casefold()] > 1
+        bases = [name] if is_shared else [_stem(name), name]
+        if suffix == ".xmp":  # digiKam, darktable and Immich look for a.jpg.xmp.
+            bases.reverse()
+        found = (existing[base] for base in bases if base in existing)
+        yield name, next(found, bases[0] + suffix), is_shared
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if has_photo_suffix(name) or is_video_or_raw(name) else name
+
+
+def write_sidecar(path: Path, result: Caption, template: str | None, overwrite: bool) -> None:
+    exists = os.path.lexists(path)
+    if exists and not overwrite:  # Someone wrote it while the run was under way.
+        return
+    if path.suffix.lower() == ".txt":
+        write_bytes(path, f"{compose(result, template)}\n".encode())
+        return
+    if exists and (not path.is_file() or path.stat().st_size > MAX_XMP_BYTES):
+        raise ZhcapError(f"it is not a plain file of up to {MAX_XMP_BYTES >> 20} MB; move it away")
+    description = compose(result, template) if template else result.caption
+    keywords = [keyword.word for keyword in result.keywords or ()]
+    write_bytes(path, xmp_packet(description, keywords, path.read_bytes() if exists else None))

@@ -1,0 +1,100 @@
+"""Where zhcap keeps things, and how it writes them without leaving half a file."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from zhcap.errors import ZhcapError
+
+PACKAGE = Path(__file__).parent.parent
+ASSETS = PACKAGE / "assets"
+
+StrPath = str | os.PathLike[str]
+_SYSTEM_NAMES = {
+    *"__macosx @eadir @recycle #recycle #snapshot $recycle.bin lost+found".split(),
+    *("system volume information", "thumbs.db", "ehthumbs.db", "desktop.ini"),
+}
+_VIDEO = ".3gp .avi .flv .lrv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split()
+_RAW = (
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .kdc .mef .mos .mrw .nef .nrw .orf "
+    ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+).split()
+_VIDEO_OR_RAW = (*_VIDEO, *_RAW)
+
+
+def cache_dir(kind: str) -> Path:
+    from platformdirs import user_cache_dir
+
+    folder = Path(os.environ.get("ZHCAP_CACHE") or user_cache_dir("zhcap")) / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def recipe_dir(kind: str) -> Path:
+    """`configs` and `data_recipes` lie inside an installed package, and beside a checkout's."""
+    return PACKAGE / kind if (PACKAGE / kind).is_dir() else PACKAGE.parent / kind
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a scratch path, file or folder, that becomes `target` if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Cut short, because the target's own name may be as long as the system allows.
+    scratch = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    try:
+        yield scratch
+        os.replace(scratch, target)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    with atomic(target) as scratch, scratch.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def refuse_overwrite(target: Path | None, overwrite: bool) -> None:
+    if target and target.exists() and not target.is_file():
+        raise ZhcapError(f"{target} is not a plain file; name one, or leave the option out")
+    if target and target.exists() and not overwrite:
+        raise ZhcapError(f"{target} already exists; choose another name, or pass --overwrite")
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm)
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def is_video_or_raw(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_OR_RAW)
+
+
+def visible_files(folder: Path, on_error: Callable[[OSError], object] | None = None) -> list[Path]:
+    """Every file below a folder, in a stable order, but for hidden and system ones.
+
+    `on_error` hears of each folder that cannot be listed.
+    """
+    files: list[Path] = []
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # A link led back here.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(filter(_is_visible, folders))
+        files += (Path(parent, name) for name in sorted(filter(_is_visible, names)))
+    return files
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES

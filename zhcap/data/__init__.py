@@ -1,0 +1,1 @@
+"""Photos, caption files and data sets, as users have them on disk."""

@@ -1,0 +1,50 @@
+"""Open an encoder's runtime graph, building it on first use."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from zhcap.common import hub
+from zhcap.common.files import ASSETS, atomic, cache_dir
+from zhcap.common.progress import log
+from zhcap.encoders.sessions import Session
+from zhcap.errors import require_extra
+from zhcap.specs import EncoderSpec, Precision
+
+
+def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Session:
+    folder = cache_dir("encoders") / spec.fingerprint(precision, tower)
+    graph = folder / "graph.onnx"
+    with suppress(Exception):  # Absent or damaged: either way it can be made again.
+        return Session(graph)
+    from filelock import FileLock
+
+    with FileLock(folder.with_suffix(".lock")):
+        with suppress(Exception):  # Another process may have just made it.
+            return Session(graph)
+        log.info("Preparing %s for this machine; this happens once.", spec.source)
+        shutil.rmtree(folder, ignore_errors=True)
+        with atomic(folder) as scratch:
+            scratch.mkdir()
+            _build(spec, precision, tower, scratch / graph.name)
+    return Session(graph)
+
+
+def _build(spec: EncoderSpec, precision: Precision, tower: str, target: Path) -> None:
+    import onnx
+    from safetensors import safe_open
+
+    from zhcap.encoders.prepare import prepare_graph
+
+    if spec.shipped_name:
+        model = onnx.load(ASSETS / f"{spec.shipped_name}-{tower}.onnx", load_external_data=False)
+        checkpoint = hub.fetch_file(spec.source, "model.safetensors", spec.revision)
+        with safe_open(checkpoint, "numpy") as stored:
+            prepare_graph(model, stored.get_tensor, precision == "int8", target)
+        return
+
+    require_extra("train", f"The first use of {spec.source}", "torch", "timm", "transformers")
+    from zhcap.networks.export import export_encoder
+
+    model, weights = export_encoder(spec)
+    prepare_graph(model, lambda name: weights[name].numpy(), False, target)

@@ -1,0 +1,108 @@
+"""Photos → features, on ONNX Runtime for a CPU and on torch for a GPU."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zhcap.common.arrays import Array
+from zhcap.common.parallel import batched, thread_map
+from zhcap.data.photos import Photo, is_blank, read_pixels
+from zhcap.encoders.graphs import open_graph
+from zhcap.encoders.sessions import Session
+from zhcap.errors import PhotoError
+from zhcap.specs import EncoderSpec, Precision
+
+
+class EncoderOutput(NamedTuple):
+    """One photo, in the half precision that the cache stores, so that both paths agree."""
+
+    pooled: Array  # [D]
+    cells: Array  # [H, W, C]
+    blank: bool
+
+
+class Encoder:
+    """Runs each photo by itself, one on each core, from decoding to features."""
+
+    def __init__(self, spec: EncoderSpec, precision: Precision = "int8") -> None:
+        self.spec = spec
+        # Only the shipped encoders have been checked in int8.
+        self.precision: Precision = precision if spec.shipped_name else "float32"
+        self.fingerprint = spec.fingerprint(self.precision)
+
+    @cached_property
+    def _session(self) -> Session:
+        return open_graph(self.spec, self.precision)
+
+    def encode(self, photos: Iterable[Photo]) -> Iterator[EncoderOutput | PhotoError]:
+        """Results come in order. An unreadable photo yields its error, and the rest go on."""
+        session = self._session
+
+        def encode_one(photo: Photo) -> EncoderOutput | PhotoError:
+            pixels = self._read(photo)
+            if isinstance(pixels, PhotoError):
+                return pixels
+            pooled, cells = session(pixels[None])
+            return _features(pooled[0], cells[0], pixels)
+
+        return thread_map(encode_one, photos)
+
+    def _read(self, photo: Photo) -> Array | PhotoError:
+        try:
+            return read_pixels(photo, self.spec.size, self.spec.resample)
+        except PhotoError as error:
+            return PhotoError(str(error))  # Without the traceback, which holds the whole image.
+
+
+class PixelEncoder(Encoder):
+    """Passes the pixels through, for a network that is being fine-tuned on them."""
+
+    def encode(self, photos: Iterable[Photo]) -> Iterator[EncoderOutput | PhotoError]:
+        for pixels in thread_map(self._read, photos):
+            yield (
+                pixels
+                if isinstance(pixels, PhotoError)
+                else _features(pixels[0, 0], pixels, pixels)
+            )
+
+
+class TorchEncoder(Encoder):
+    """Large batches in mixed precision, while the CPU decodes the next photos."""
+
+    batch_size = 64
+
+    def __init__(self, spec: EncoderSpec, device: str, precision: Precision) -> None:
+        super().__init__(spec, precision)
+        self.device = device
+        self.mixed = precision != "float32" and device != "cpu"
+        self.fingerprint = spec.fingerprint("float16" if self.mixed else "float32")
+        self._network: Any = None
+
+    def encode(self, photos: Iterable[Photo]) -> Iterator[EncoderOutput | PhotoError]:
+        from zhcap.networks.backbones import ImageNetwork
+
+        network = self._network = self._network or ImageNetwork(self.spec).to(self.device)
+        for batch in batched(thread_map(self._read, photos), self.batch_size):
+            # Every batch has one shape, so that a photo meets the same kernels wherever it falls.
+            stack = np.zeros((self.batch_size, self.spec.size, self.spec.size, 3), np.uint8)
+            for row, pixels in enumerate(batch):
+                stack[row] = 0 if isinstance(pixels, PhotoError) else pixels
+            pooled, cells = network.infer(stack, self.device, self.mixed)
+            for row, pixels in enumerate(batch):
+                yield (
+                    pixels
+                    if isinstance(pixels, PhotoError)
+                    else _features(pooled[row], cells[row], pixels)
+                )
+
+
+def _features(pooled: Array, cells: Array, pixels: Array) -> EncoderOutput:
+    return EncoderOutput(pooled.astype(np.float16), cells.astype(np.float16), is_blank(pixels))
+
+
+def open_encoder(spec: EncoderSpec, device: str = "cpu", precision: Precision = "int8") -> Encoder:
+    if spec.library == "pixels":
+        return PixelEncoder(spec)
+    return Encoder(spec, precision) if device == "cpu" else TorchEncoder(spec, device, precision)

@@ -1,0 +1,23 @@
+"""Join a graph with its weights, once, and keep the result in the cache."""
+
+import json
+from pathlib import Path
+
+import onnx
+from onnx import numpy_helper
+
+from zhcap.encoders.quantize import Weights, quantize_convolutions, quantize_transformer
+
+
+def prepare_graph(model: onnx.ModelProto, weights: Weights, int8: bool, target: Path) -> None:
+    if int8:
+        notes = {entry.key: entry.value for entry in model.metadata_props}
+        if "ranges" in notes:
+            quantize_convolutions(model, weights, json.loads(notes["ranges"]))
+        else:
+            quantize_transformer(model, weights)
+    for tensor in model.graph.initializer:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            tensor.CopyFrom(numpy_helper.from_array(weights(tensor.name), tensor.name))
+    # The runtime maps a separate weights file instead of parsing it, and so starts sooner.
+    onnx.save(model, target, save_as_external_data=True, location="weights.bin")

@@ -1,0 +1,91 @@
+"""SigLIP 2's text tower, which puts words and sentences in the same space as its photos."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from zhcap.common import hub
+from zhcap.common.arrays import Array
+from zhcap.common.parallel import thread_map
+from zhcap.encoders.graphs import open_graph
+from zhcap.encoders.sessions import Session
+from zhcap.specs import SIGLIP2
+from zhcap.text.forms import HAN, normalize
+from zhcap.text.tokenizers import get_tokenizer
+
+LENGTH = 64  # The tower reads its padding, so any other length gives other embeddings.
+
+
+def spaced(text: str) -> str:
+    """Chinese with spaces between its words, which the tower matches with photos far better."""
+    return " ".join(get_tokenizer("jieba").split(text)) if HAN.search(text) else normalize(text)
+
+
+class TextEncoder(Protocol):
+    fingerprint: str
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]: ...
+
+
+class TextTower:
+    """On the CPU, without torch. Nothing is loaded until a text needs it."""
+
+    fingerprint = SIGLIP2.fingerprint("int8", "text")
+
+    @cached_property
+    def pieces(self) -> Any:
+        from sentencepiece import SentencePieceProcessor
+
+        model = hub.fetch_file(SIGLIP2.source, "tokenizer.model", SIGLIP2.revision)
+        return SentencePieceProcessor(model_proto=model.read_bytes())
+
+    @cached_property
+    def _table(self) -> Any:
+        """Most of the tower is this table, of which a text needs a few rows."""
+        from safetensors import safe_open
+
+        checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)
+        stored = safe_open(checkpoint, "numpy")
+        return stored.get_slice("text_model.embeddings.token_embedding.weight")
+
+    @cached_property
+    def _session(self) -> Session:
+        return open_graph(SIGLIP2, "int8", "text")
+
+    def tokens(self, text: str) -> list[int]:
+        tokens: list[int] = self.pieces.encode(text.lower().rstrip("。.！!？? "))
+        return tokens
+
+    def padded(self, text: str) -> list[int]:
+        tokens = [*self.tokens(text)[: LENGTH - 1], self.pieces.eos_id()]
+        return tokens + [self.pieces.pad_id()] * (LENGTH - len(tokens))
+
+    def embed(self, text: str) -> Array:
+        tokens = self.padded(text)
+        rows = {token: self._table[token : token + 1][0] for token in set(tokens)}
+        (embeddings,) = self._session(np.stack([rows[token] for token in tokens])[None])
+        return embeddings[0].astype(np.float16)
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        _ = self.pieces, self._table, self._session  # Loaded once, before the threads start.
+        return thread_map(self.embed, texts)
+
+
+class TorchTextTower(TextTower):
+    """On a GPU."""
+
+    fingerprint = SIGLIP2.fingerprint("float16", "text")
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def encode(self, texts: Iterable[str]) -> Iterator[Array]:
+        from zhcap.networks.text_encoders import embed_sentences
+
+        return embed_sentences(map(self.padded, texts), self.device)
+
+
+def open_text_tower(device: str = "cpu") -> TextTower:
+    return TextTower() if device == "cpu" else TorchTextTower(device)

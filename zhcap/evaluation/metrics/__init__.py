@@ -1,0 +1,1 @@
+"""Each metric: statistics for a photo, then a score for their sum."""

@@ -1,0 +1,1 @@
+"""The torch modules other than decoders, and their export to ONNX."""

@@ -1,0 +1,161 @@
+"""Bring an index up to date with a folder, doing only what has changed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from zhcap.captioning.captioner import Captioner
+from zhcap.captioning.inputs import gather
+from zhcap.common import progress
+from zhcap.common.files import StrPath
+from zhcap.data.photos import describe_failure
+from zhcap.errors import DataError, PhotoError
+from zhcap.records import Caption, IndexUpdate
+from zhcap.retrieval.changes import (
+    identified,
+    is_as_indexed,
+    is_gone,
+    is_unchanged,
+    respelt,
+    stat_file,
+)
+from zhcap.retrieval.describing import describe_files
+from zhcap.retrieval.store import Content, File, Store, index_folder
+
+
+def update_index(
+    photos: StrPath, index: StrPath | None, load: Callable[[], Captioner]
+) -> IndexUpdate:
+    """`load` is called only if some photo needs describing."""
+    root = Path(photos).resolve()
+    if root.is_file():
+        raise DataError(f"{photos} is a file; give the folder that holds the photos")
+    if not root.is_dir():
+        raise DataError(f"there is no folder {photos}; check the path, and that its drive is in")
+    paths = [named.photo for named in gather(root) if isinstance(named.photo, Path)]
+    if not paths:
+        raise DataError(
+            f"there are no photos in {photos}; check the path. Any entries for it are kept, "
+            "until 'zhcap index --forget' drops them"
+        )
+    with _writable(index_folder(index), create=True) as store:
+        return _Update(store, root).run(paths, load)
+
+
+def forget(photos: StrPath, index: StrPath | None) -> IndexUpdate:
+    """Drop a folder's entries, whether or not it still exists."""
+    with _writable(index_folder(index), create=False) as store, store.transaction(writing=True):
+        files = store.files_below(os.fsencode(Path(photos).resolve()))
+        store.remove(file.path for file in files)
+        return IndexUpdate(str(store.folder), store.count(), removed=len(files))
+
+
+@contextmanager
+def _writable(folder: Path, create: bool) -> Iterator[Store]:
+    if folder.is_file():
+        raise DataError(f"{folder} is a file; --index takes a folder")
+    if create:
+        folder.mkdir(parents=True, exist_ok=True)
+    else:
+        Store(folder).close()  # Refused here, before the lock makes the folder.
+    try:
+        with FileLock(folder / "index.lock", timeout=0), closing(Store(folder, create)) as store:
+            yield store
+    except Timeout as error:
+        raise DataError(f"another zhcap is writing to {folder}; wait until it ends") from error
+
+
+class _Update:
+    def __init__(self, store: Store, root: Path) -> None:
+        self.store, self.result = store, IndexUpdate(str(store.folder))
+        with store.transaction():
+            self.stored = {file.path: file for file in store.files_below(os.fsencode(root))}
+
+    def run(self, paths: Sequence[Path], load: Callable[[], Captioner]) -> IndexUpdate:
+        with self.store.transaction(writing=True):
+            checked = map(self._new_or_changed, progress.track(paths, "Checking", len(paths)))
+            # Moves come first, while the entries of the old paths are still there to be reused.
+            pending = self._reuse_entries(list(filter(None, checked)))
+            self._remove_gone(set(map(os.fsencode, paths)))
+        if pending:
+            self._describe(pending, load())
+        with self.store.transaction():
+            self.result.photos = self.store.count()
+        return self.result
+
+    def _new_or_changed(self, path: Path) -> File | None:
+        try:
+            file = stat_file(path)
+            if is_unchanged(file, self.stored.get(file.path)):
+                self.result.unchanged += 1
+                return None
+            # Only a file of some entry's size can have its content, and is worth reading now.
+            return identified(file) if self.store.has_size(file.size) else file
+        except OSError as error:
+            self._fail(os.fsencode(path), describe_failure(error))
+            return None
+
+    def _reuse_entries(self, files: list[File]) -> list[File]:
+        """Moved, copied and touched photos take the entry of their content. Returns the others."""
+        # All are looked up before any entry is replaced, since photos may have swapped names.
+        contents: dict[bytes, Content] = {}
+        vacated: dict[bytes, list[bytes]] = defaultdict(list)
+        for size, digest in {(file.size, file.digest) for file in files if file.digest}:
+            for copy, content in self.store.copies(size, digest):
+                contents[digest] = content
+                vacated[digest] += [copy.path] if is_gone(copy) else []
+        for file in (file for file in files if file.digest in contents):
+            if file.path in self.stored and self.stored[file.path].digest == file.digest:
+                self.result.unchanged += 1
+            elif vacated[file.digest]:
+                self.store.remove([old := vacated[file.digest].pop()])
+                self.stored.pop(old, None)
+                self.result.moved += 1
+            else:
+                self._count(file)
+            self.store.put(file, contents[file.digest])
+        return [file for file in files if file.digest not in contents]
+
+    def _remove_gone(self, present: set[bytes]) -> None:
+        unlisted = self.stored.keys() - present
+        absent = {path for path in unlisted if not os.path.exists(path)}
+        gone = {path for path in absent if is_gone(self.stored[path])}
+        gone |= respelt(unlisted - absent, present)
+        self.store.remove(gone)
+        self.result.removed, self.result.unreachable = len(gone), len(absent - gone)
+
+    def _describe(self, files: list[File], captioner: Captioner) -> None:
+        remaining = iter(files)
+        with progress.bar("Indexing", len(files)) as advance:
+            for batch in describe_files(captioner, files):
+                with self.store.transaction(writing=True):
+                    for content in batch:
+                        self._add(next(remaining), content)
+                advance(len(batch))
+
+    def _add(self, file: File, content: Content | PhotoError) -> None:
+        if isinstance(content, PhotoError):
+            self.store.remove([file.path])  # Any entry is of what the file used to be.
+            return self._fail(file.path, str(content))
+        try:
+            file = identified(file)
+            if not is_as_indexed(file):
+                return self._fail(file.path, "the file changed while it was read; index again")
+        except OSError as error:
+            return self._fail(file.path, describe_failure(error))
+        self.store.put(file, content)
+        return self._count(file)
+
+    def _count(self, file: File) -> None:
+        if file.path in self.stored:
+            self.result.changed += 1
+        else:
+            self.result.added += 1
+
+    def _fail(self, path: bytes, reason: str) -> None:
+        self.result.failed.append(Caption(os.fsdecode(path), error=reason))
+        progress.log.error("%s: %s", os.fsdecode(path), reason)

@@ -1,0 +1,134 @@
+"""Write trained networks as a model folder, with graphs exported from their torch definitions."""
+
+import zlib
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from zhcap.common.arrays import Array
+from zhcap.common.files import write_bytes
+from zhcap.decoders.base import Decoder, Inputs, Tensors
+from zhcap.models.manifest import MANIFEST, Manifest
+from zhcap.networks.bridge import Bridge
+from zhcap.networks.export import export_graph
+from zhcap.networks.matcher import Matcher
+
+Graphs = dict[str, tuple[nn.Module, Tensors]]  # Each with an example of its inputs.
+_ROWS = 3  # The exporter would take a batch of one for a constant.
+
+
+class _Start(nn.Module):
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__()
+        self.decoder = decoder
+
+    def forward(self, *inputs: Tensor) -> Tensors:
+        memory = self.decoder.encode(Inputs(*inputs))
+        return tuple(part.clone() for part in (*memory, *self.decoder.begin(memory)))
+
+
+class _Step(nn.Module):
+    def __init__(self, decoder: Decoder, memory_size: int) -> None:
+        super().__init__()
+        self.decoder, self.memory_size = decoder, memory_size
+
+    def forward(self, *inputs: Tensor) -> Tensors:
+        word, *rest = inputs
+        memory, state = tuple(rest[: self.memory_size]), tuple(rest[self.memory_size :])
+        logits, state = self.decoder.step(word, memory, state)
+        return logits.log_softmax(-1), *state
+
+
+class _Part(nn.Module):
+    """Gives a module's weights the names that they have in the whole model."""
+
+    def __init__(self, name: str, module: nn.Module) -> None:
+        super().__init__()
+        self.add_module(name, module)
+
+    def forward(self, *inputs: Tensor) -> object:
+        return next(self.children())(*inputs)
+
+
+def save_model(
+    folder: Path,
+    manifest: Manifest,
+    decoder: Decoder,
+    predictor: nn.Module,
+    example: Inputs,
+    keyword_input: Tensor,
+    bridge: Bridge | None = None,
+    extra_files: Mapping[str, bytes] | None = None,
+) -> None:
+    """`example` and `keyword_input` are what the two networks read for some photo."""
+    decoder, predictor = decoder.cpu().eval(), predictor.cpu().eval()
+    inputs = tuple(_rows(part) for part in example if part is not None)
+    with torch.no_grad():
+        manifest.memory_size = split = len(decoder.encode(Inputs(*inputs)))
+        started = _Start(decoder)(*inputs)
+    # Two hypotheses for each photo, lest the exporter take the two numbers for one.
+    words, *state = (_rows(part, 2 * _ROWS) for part in (torch.zeros(1).long(), *started[split:]))
+    graphs: Graphs = {
+        "keywords": (_Part("predictor", predictor), (_rows(keyword_input),)),
+        "start": (_Start(decoder), inputs),
+        "step": (_Step(decoder, split), (words, *started[:split], *state)),
+    }
+    parts = OrderedDict[str, nn.Module](decoder=decoder, predictor=predictor)
+    if bridge:
+        parts["bridge"] = bridge
+        graphs["bridge"] = _Part("bridge", bridge), (torch.ones(_ROWS, len(bridge.basis)),)
+    _write(folder, manifest, nn.ModuleDict(parts), graphs, dict(extra_files or {}))
+
+
+def save_matcher(
+    folder: Path,
+    manifest: Manifest,
+    matcher: Matcher,
+    towers: nn.ModuleDict | None,
+    regions: Tensor,
+    words: tuple[Array, Array],
+) -> None:
+    parts = nn.ModuleDict(dict(matcher.named_children()) | dict(towers or {})).cpu().eval()
+    tokens, real = (_rows(torch.from_numpy(part), _ROWS + 1) for part in words)
+    examples: dict[str, Tensors] = {
+        "photos": (_rows(regions),),
+        "text": (tokens.float() if tokens.ndim > 2 else tokens, real),
+    }
+    with torch.no_grad():
+        states, whole = matcher.text(*examples["text"])
+        sentences = states.flatten(0, 1), torch.arange(real.numel()) // real.shape[1], whole
+        examples["compare"] = *matcher.photos(*examples["photos"]), *sentences
+    for name in towers or {}:
+        examples[name] = (_rows(parts.get_buffer(f"{name}.standardize.spread")[None]),)
+    graphs: Graphs = {name: (_Part(name, parts[name]), inputs) for name, inputs in examples.items()}
+    _write(folder, manifest, parts, graphs, {})
+
+
+def _rows(example: Tensor, count: int = _ROWS) -> Tensor:
+    return example[:1].cpu().repeat_interleave(count, 0)
+
+
+def _write(
+    folder: Path, manifest: Manifest, parts: nn.Module, graphs: Graphs, files: dict[str, bytes]
+) -> None:
+    """The manifest is written last: until it is there, the folder is not a model."""
+    for name, (module, arguments) in graphs.items():
+        graph, weights = export_graph(module, arguments)
+        manifest.graph_weights[name] = list(weights)
+        files[f"{name}.onnx"] = graph.SerializeToString()
+    state = parts.state_dict()
+    files["weights.safetensors"] = safetensors.torch.save({k: _stored(v) for k, v in state.items()})
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    manifest.checksums = {name: zlib.crc32(content) for name, content in files.items()}
+    write_bytes(folder / MANIFEST, msgspec.json.encode(manifest))
+
+
+def _stored(value: Tensor) -> Tensor:
+    """Matrices take half the room in half precision, with no loss that captions show."""
+    return (value.half() if value.ndim > 1 and value.is_floating_point() else value).contiguous()

@@ -1,0 +1,1 @@
+"""Heat maps, learning curves and the HTML report."""

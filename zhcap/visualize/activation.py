@@ -1,0 +1,82 @@
+"""Class activation maps (Zhou et al., 2016): each keyword's score, cell by cell."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from zhcap.common.arrays import Array, unit
+from zhcap.encoders.features import FeatureSpec, PhotoFeatures
+from zhcap.encoders.sessions import Session
+from zhcap.models.model import Model
+from zhcap.specs import SIGLIP2
+from zhcap.visualize.cell_embeddings import embed_cells
+
+_SMOOTHING = 0.8  # In cells. A Transformer's single cells are noisy.
+
+
+class ActivationMaps:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.feature_spec = model.feature_specs.keyword_cells or FeatureSpec(
+            model.manifest.encoder, "cells"
+        )
+
+    def of(self, features: PhotoFeatures, groups: Sequence[int]) -> Array | None:
+        """[keywords, H, W] for one photo; None if the encoder's pooling cannot be undone."""
+        model, cells = self.model, features[self.feature_spec].astype(np.float32)
+        if model.feature_specs.keyword_cells:
+            return self._convolved(cells, groups)
+        flat = cells.reshape(-1, cells.shape[-1])
+        if model.manifest.encoder == SIGLIP2:
+            scores = self._scores(embed_cells(flat))
+            # Some cells are a little like everything.
+            maps = (scores[:, groups] - scores.mean(1, keepdims=True)).T
+            return _smooth(maps.reshape(-1, *cells.shape[:2]))
+        if _is_mean(features[model.feature_specs.pooled].astype(np.float32), flat):
+            # The head is linear, so the photo's logit is the mean of these.
+            return self._scores(flat)[:, groups].T.reshape(-1, *cells.shape[:2])
+        return None
+
+    def _scores(self, features: Array) -> Array:
+        """[cells, groups of synonyms]."""
+        if vocabulary := self.model.open_vocabulary:
+            return unit(features) @ vocabulary.table.embeddings.T
+        return self.model.keyword_logits(features)[:, self.model.manifest.content_keywords]
+
+    def _convolved(self, cells: Array, groups: Sequence[int]) -> Array:
+        """The paper's network: its last layer's weights, laid over the map that it averages."""
+        session, weights = self._before_averaging
+        channels = session(cells[None])[-1][0]
+        rows = np.array(self.model.manifest.content_keywords)[list(groups)]
+        return np.tensordot(weights[rows], channels, 1)
+
+    @cached_property
+    def _before_averaging(self) -> tuple[Session, Array]:
+        import onnx
+
+        folder, names = self.model.folder, self.model.manifest.graph_weights["keywords"]
+        stored = safetensors.numpy.load_file(folder / "weights.safetensors")
+        weights = {name: stored[name].astype(np.float32) for name in names}
+        network = onnx.load(folder / "keywords.onnx", load_external_data=False)
+        *_, averaging = (node for node in network.graph.node if node.op_type == "ReduceMean")
+        network.graph.output.add(name=averaging.input[0])
+        with tempfile.TemporaryDirectory() as scratch:
+            graph = Path(scratch, "keywords.onnx")
+            graph.write_bytes(network.SerializeToString())
+            return Session(graph, weights), weights["predictor.classify.weight"]
+
+
+def _is_mean(pooled: Array, cells: Array) -> bool:
+    return len(pooled) == cells.shape[1] and float(unit(pooled) @ unit(cells.mean(0))) > 0.999
+
+
+def _smooth(maps: Array) -> Array:
+    """A Gaussian blur of square maps [N, S, S]."""
+    places = np.arange(maps.shape[1])
+    kernel = np.exp(-(((places[:, None] - places) / _SMOOTHING) ** 2) / 2)
+    kernel /= kernel.sum(1, keepdims=True)
+    return kernel @ maps @ kernel.T
