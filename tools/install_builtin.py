@@ -19,9 +19,10 @@ from zhcap.training.runs import plan_run
 
 def main(run: Path) -> None:
     manifest, (recipe, _) = read_manifest(run), plan_run("builtin", {}, None, resume=False)
-    manifest.data = None
-    manifest.open_vocabulary = recipe.open_vocabulary
-    manifest.search = msgspec.structs.replace(recipe.search, max_length=manifest.search.max_length)
+    search = msgspec.structs.replace(recipe.search, max_length=manifest.search.max_length)
+    manifest = msgspec.structs.replace(
+        manifest, open_vocabulary=recipe.open_vocabulary, search=search
+    )
     target = model_folder("builtin")
     target.mkdir(exist_ok=True)
     for name in manifest.checksums:

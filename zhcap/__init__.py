@@ -2,7 +2,7 @@
 
 import os
 
-from zhcap.api import compare, evaluate, index_photos, load, open_index, score, train
+from zhcap.api import caption_files, compare, evaluate, index_photos, load, open_index, score, train
 from zhcap.errors import ZhcapError
 from zhcap.version import __version__
 
@@ -13,6 +13,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 __all__ = [
     "ZhcapError",
     "__version__",
+    "caption_files",
     "compare",
     "evaluate",
     "index_photos",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from zhcap.common.files import StrPath
     from zhcap.evaluation.options import ScoreOptions
     from zhcap.evaluation.pairing import Source
-    from zhcap.records import IndexUpdate, Recalls, Scores, TrainingResult
+    from zhcap.records import FolderResult, IndexUpdate, Recalls, Scores, TrainingResult
     from zhcap.retrieval.photo_index import PhotoIndex
     from zhcap.specs import Precision
 
@@ -29,6 +30,43 @@ def load(
     from zhcap.captioning.captioner import Captioner
 
     return Captioner(model, device, precision, vocabulary)
+
+
+def caption_files(
+    paths: StrPath | Sequence[StrPath],
+    output: StrPath | None = None,
+    *,
+    format: str | None = None,
+    template: str | None = None,
+    overwrite: bool = False,
+    shard: str | None = None,
+    keywords_only: bool = False,
+    model: StrPath | Sequence[StrPath] | None = None,
+    device: str = "auto",
+    precision: Precision | None = None,
+    vocabulary: StrPath | None = None,
+    **options: Any,
+) -> FolderResult:
+    """Do what `zhcap caption` does: write to a file that resumes, to sidecars, or to stdout."""
+    from zhcap.captioning.folder_run import FolderRun
+    from zhcap.captioning.options import CaptionOptions
+    from zhcap.captioning.writers import choose_format, sidecars
+    from zhcap.config import parse
+
+    named: Sequence[StrPath] = [paths] if isinstance(paths, str | os.PathLike) else paths
+    target = None if output is None else Path(output)
+    return FolderRun(
+        paths=[os.fspath(path) for path in named],
+        shard=shard,
+        load=lambda: load(model, device=device, precision=precision, vocabulary=vocabulary),
+        vocabulary=Path(vocabulary) if vocabulary else None,
+        options=parse(options, CaptionOptions),
+        captions=not keywords_only,
+        output_format=choose_format(format, target, "text", *sidecars.SUFFIXES),
+        template=template,
+        output=target,
+        overwrite=overwrite,
+    ).run()
 
 
 def score(captions: Source, references: Source, **options: Any) -> Scores:
@@ -49,6 +87,8 @@ def evaluate(
     *,
     data: StrPath | None = None,
     images: StrPath | None = None,
+    device: str = "auto",
+    precision: Precision | None = None,
     **options: Any,
 ) -> Scores | Recalls:
     """Caption a test set and score it, with the options of both `caption` and `score`.
@@ -58,16 +98,13 @@ def evaluate(
     from zhcap.captioning.captioner import Captioner
     from zhcap.captioning.options import CaptionOptions
     from zhcap.config import parse
-    from zhcap.evaluation.metrics.recall import recalls
-    from zhcap.evaluation.testsets import evaluate_model, matcher_among, matcher_ranks
+    from zhcap.evaluation.testsets import Evaluation, evaluate_subject, open_subject
 
-    if not isinstance(model, Captioner) and (matcher := matcher_among(model)):
-        columns = _score_options(**options).columns
-        return recalls(*matcher_ranks(matcher, testset, data, images, columns))
     decoding = {key: options.pop(key) for key in CaptionOptions.__struct_fields__ if key in options}
-    captioner = model if isinstance(model, Captioner) else Captioner(model)
     how = parse(decoding, CaptionOptions), _score_options(**options)
-    return evaluate_model(captioner, testset, data, images, *how)[0]
+    subject = model if isinstance(model, Captioner) else open_subject(model, device, precision)
+    result = evaluate_subject(subject, testset, data, images, *how)
+    return result.scores if isinstance(result, Evaluation) else result
 
 
 def train(

@@ -67,6 +67,11 @@ class IndexUpdate(Struct):
     failed: list[Caption] = []
 
 
+class FolderResult(Struct):
+    photos: int  # All that the paths name, with those that an earlier run had done.
+    failed: list[Caption]
+
+
 class TrainingResult(Struct):
     """The figures are on the validation split."""
 

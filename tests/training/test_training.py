@@ -17,8 +17,12 @@ from zhcap.config import read_recipe, shipped_recipes
 from zhcap.data.dataset import load_dataset
 from zhcap.data.toy import BACKGROUNDS, COLOURS, SHAPES
 from zhcap.errors import DataError, ModelError, UsageError, ZhcapError
+from zhcap.models.manifest import read_manifest
+from zhcap.models.training_data import training_data
 from zhcap.training import loop
+from zhcap.training.processes import Processes
 from zhcap.training.runs import plan_run
+from zhcap.training.stages import Stages
 
 TORCHRUN = [
     sys.executable,
@@ -165,6 +169,30 @@ def test_the_papers_keyword_network(toy, finetune):
     assert any("trunk" in name for name in weights("run")) == finetune
     (record,) = zhcap.load(result.model).keywords(toy / "images" / "000.png", top=3)
     assert len(record.keywords) == 3
+
+
+def test_a_model_says_nothing_of_where_its_data_lay(toy, toy_model):
+    Path("shared").mkdir()
+    for name in ["model.json", *read_manifest(toy_model).checksums]:
+        assert str(toy.parent).encode() not in (toy_model / name).read_bytes()
+        shutil.copy(toy_model / name, "shared")
+    assert training_data(toy_model).path == str(toy.resolve())
+    assert training_data(Path("shared")) is None
+    assert zhcap.evaluate("shared", data=toy).cider == zhcap.evaluate(toy_model).cider
+
+    earlier = json.loads(Path("shared/model.json").read_bytes())
+    earlier |= {"format": 2, "data": {"path": str(toy)}}
+    Path("shared/model.json").write_text(json.dumps(earlier))
+    assert training_data(Path("shared")).path == str(toy)
+
+
+def test_fine_tuning_keeps_the_models_encoder_revision(toy, toy_model):
+    manifest = json.loads(Path(shutil.copytree(toy_model, "base"), "model.json").read_bytes())
+    manifest["encoder"] |= {"source": "timm/resnet18.a1_in1k", "revision": "0" * 40}
+    Path("base/model.json").write_text(json.dumps(manifest))
+    recipe, folder = plan_run(None, {"init": "base", "data": str(toy)}, None, False)
+    stages = Stages(recipe, folder, Processes("cpu"), regions=False)
+    assert stages.feature_specs.pooled.encoder.revision == "0" * 40
 
 
 def test_runs_never_overwrite(toy, toy_model):

@@ -2,12 +2,15 @@
 
 import base64
 import io
+import json
 import math
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import uharfbuzz as hb
 from conftest import QUICK
@@ -85,6 +88,18 @@ def test_a_maps_mean_is_its_keywords_logit(name, request, toy):
     assert maps.std((1, 2)).min() > 0
 
 
+def test_a_conv_head_of_format_2_gives_the_same_maps(region_model):
+    folder = Path(shutil.copytree(region_model, "earlier"))
+    graph = onnx.load(folder / "keywords.onnx", load_external_data=False)
+    del graph.graph.output[1]
+    (folder / "keywords.onnx").write_bytes(graph.SerializeToString())
+    manifest = json.loads((folder / "model.json").read_bytes()) | {"format": 2}
+    manifest["checksums"]["keywords.onnx"] = zlib.crc32(graph.SerializeToString())
+    (folder / "model.json").write_text(json.dumps(manifest))
+    earlier, today = (explain(zhcap.load(model), CAT).maps for model in (folder, region_model))
+    assert earlier == pytest.approx(today, abs=1e-5)
+
+
 def test_each_word_gets_the_attention_that_chose_it(region_model, monkeypatch):
     captioner, during_search = zhcap.load(region_model), []
     record, _, (words, boxes, weights) = explain(captioner, CAT, beam_size=1)
@@ -132,7 +147,7 @@ def test_curves_show_what_training_recorded(toy_model):
     rows = [f"captioner,{epoch},0,3,{loss}" for epoch, loss in enumerate([5, "nan", 4], 1)]
     Path("更差/curves.csv").write_text("\n".join(["stage,epoch,step,train_loss,val_loss", *rows]))
     drawing.curves([toy_model, Path("更差")])
-    plot = np.asarray(Image.open("curves.png"))[:, :800]
+    plot = np.asarray(Image.open("curves.png"))[:, :740]  # Without the legend.
     better, worse = (np.nonzero((plot == ImageColor.getrgb(c)).all(2))[0] for c in COLOURS[:2])
     assert better.mean() > worse.mean()  # Lower on the page.
 
@@ -156,7 +171,7 @@ def test_other_files_are_no_curves(content, cause):
 @given(st.dictionaries(st.integers(1, 10_000), st.floats(1, 1e20), min_size=1))
 def test_any_curve_is_drawn(points):
     picture = draw_curves([Curve("run", [], sorted(points.items()))])
-    assert (np.asarray(picture)[:, :810] == ImageColor.getrgb(COLOURS[0])).all(2).any()
+    assert (np.asarray(picture)[:, :740] == ImageColor.getrgb(COLOURS[0])).all(2).any()
 
 
 def test_the_font_has_every_character_that_the_builtin_model_writes():

@@ -1,4 +1,4 @@
-"""One run of `zhcap caption` or `zhcap keywords`, from named paths to where the results go."""
+"""Caption the photos that some paths name, into a file, sidecars or standard output."""
 
 import io
 import os
@@ -20,11 +20,11 @@ from zhcap.common.progress import log, track
 from zhcap.data.photos import looks_like_photo
 from zhcap.encoders.features import NamedPhoto
 from zhcap.errors import UsageError, ZhcapError
-from zhcap.records import Caption
+from zhcap.records import Caption, FolderResult
 
 
 @dataclass
-class BulkRun:
+class FolderRun:
     paths: list[str]
     shard: str | None
     load: Callable[[], Captioner]
@@ -37,7 +37,7 @@ class BulkRun:
     overwrite: bool
 
     def __post_init__(self) -> None:
-        self.failures = 0
+        self.failed: list[Caption] = []
         beside = self.output_format in sidecars.SUFFIXES
         if beside and self.output:
             raise UsageError("sidecars go beside their photos; drop -o")
@@ -46,7 +46,7 @@ class BulkRun:
                 raise UsageError("--template needs --format sidecar, xmp or text")
             check_template(self.template, self.captions)
 
-    def run(self) -> None:
+    def run(self) -> FolderResult:
         if "" in self.paths:  # An unset shell variable; as a path it would mean this folder.
             raise UsageError("a path is empty; name a photo or a folder")
         photos = gather(without_companions(self.paths))
@@ -61,8 +61,9 @@ class BulkRun:
             self._to_file(photos, self.output)
         else:
             self._writer(self._results(photos), sys.stdout)
-        if self.failures and len(photos) > 1:  # Their own lines may have scrolled away long ago.
-            log.error("%d of %d photos failed.", self.failures, len(photos))
+        if self.failed and len(photos) > 1:  # Their own lines may have scrolled away long ago.
+            log.error("%d of %d photos failed.", len(self.failed), len(photos))
+        return FolderResult(len(photos), self.failed)
 
     def _to_file(self, photos: list[NamedPhoto], path: Path) -> None:
         files, streams = _files(photos), self.output_format not in SUBMISSIONS
@@ -94,7 +95,7 @@ class BulkRun:
             except (OSError, ZhcapError) as error:
                 cause = getattr(error, "strerror", None) or error
                 self._fail(result.image, f"cannot write {path.name}: {cause}")
-        log.info("Sidecars written: %d.", len(left) - self.failures)
+        log.info("Sidecars written: %d.", len(left) - len(self.failed))
 
     def _results(self, photos: list[NamedPhoto]) -> Iterator[Caption]:
         if not photos:
@@ -106,7 +107,7 @@ class BulkRun:
             yield result
 
     def _fail(self, name: str, cause: str) -> None:
-        self.failures += 1
+        self.failed.append(Caption(name, error=cause))
         log.error("%s", one_line(f"{name}: {cause}"))
 
     def _settings(self, photos: list[NamedPhoto]) -> dict[str, object]:

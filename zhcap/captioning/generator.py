@@ -12,7 +12,7 @@ from zhcap.generation.beam import beam_search
 from zhcap.generation.rules import Rules
 from zhcap.generation.sampling import Sampling, sample
 from zhcap.generation.stepper import Start, with_extra_words
-from zhcap.models.manifest import Manifest
+from zhcap.models.manifest import CaptionerManifest
 from zhcap.text.vocabulary import UNKNOWN
 
 
@@ -23,7 +23,9 @@ class Draft(NamedTuple):
 
 
 class CaptionGenerator:
-    def __init__(self, manifest: Manifest, options: CaptionOptions, namer: Namer | None) -> None:
+    def __init__(
+        self, manifest: CaptionerManifest, options: CaptionOptions, namer: Namer | None
+    ) -> None:
         self.options, known = options, manifest.vocabulary
         search = msgspec.to_builtins(manifest.search) | options.given(SearchSettings)
         self.search = parse(search, SearchSettings)

@@ -57,7 +57,7 @@ def caption(
     precision: shared.Precision = None,
 ) -> None:
     """Caption photos and folders."""
-    _run(captions=True, **locals())
+    _run(**locals())
 
 
 def keywords(
@@ -75,40 +75,10 @@ def keywords(
     precision: shared.Precision = None,
 ) -> None:
     """List Chinese keywords, with probabilities."""
-    _run(captions=False, **locals())
+    _run(keywords_only=True, **locals())
 
 
-def _run(
-    captions: bool,
-    paths: list[str],
-    model: list[str] | None,
-    output_format: str | None,
-    output: Path | None,
-    overwrite: bool,
-    template: str | None,
-    vocabulary: Path | None,
-    shard: str | None,
-    device: str,
-    precision: Any,
-    **decoding: Any,
-) -> None:
-    from zhcap.captioning.folder_run import BulkRun
-    from zhcap.captioning.options import CaptionOptions
-    from zhcap.captioning.writers import choose_format, sidecars
-    from zhcap.config import parse
-
-    given = {key: value for key, value in decoding.items() if value is not None}
-    job = BulkRun(
-        paths=paths,
-        shard=shard,
-        load=lambda: zhcap.load(model, device=device, precision=precision, vocabulary=vocabulary),
-        vocabulary=vocabulary,
-        options=parse(given, CaptionOptions),
-        captions=captions,
-        output_format=choose_format(output_format, output, "text", *sidecars.SUFFIXES),
-        template=template,
-        output=output,
-        overwrite=overwrite,
-    )
-    job.run()
-    raise typer.Exit(1 if job.failures else 0)
+def _run(output_format: str | None, **arguments: Any) -> None:
+    given = {key: value for key, value in arguments.items() if value is not None}
+    result = zhcap.caption_files(format=output_format, **given)
+    raise typer.Exit(1 if result.failed else 0)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-import zhcap
 from zhcap.cli import options as shared
 from zhcap.errors import DataError, UsageError
 
@@ -95,21 +94,21 @@ def evaluate(
     from zhcap.captioning.options import CaptionOptions
     from zhcap.cli import tables
     from zhcap.config import parse
-    from zhcap.evaluation.metrics.recall import recalls
-    from zhcap.evaluation.testsets import evaluate_model, matcher_among, matcher_ranks
-    from zhcap.records import Caption
+    from zhcap.evaluation.testsets import evaluate_subject, open_subject
+    from zhcap.models.matcher import StoredMatcher
+    from zhcap.records import Caption, Recalls
 
     output_format = writers.choose_format(output_format, output, "jsonl")
     _check_outputs([output, per_photo, report], overwrite)
-    if matcher := matcher_among(model, device):
-        if output or per_photo or report:
-            raise UsageError("a matcher writes no captions; drop -o, --per-photo and --report")
-        found = matcher_ranks(matcher, testset, data, images, scoring.columns, precision)  # type: ignore[arg-type]
-        return tables.report_recalls(recalls(*found), as_json)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
     options = parse(decoding | {"rerank": rerank}, CaptionOptions)
-    captioner = zhcap.load(model, device=device, precision=precision)  # type: ignore[arg-type]
-    result, captions, examples = evaluate_model(captioner, testset, data, images, options, scoring)
+    subject = open_subject(model, device, precision)  # type: ignore[arg-type]
+    if isinstance(subject, StoredMatcher) and (output or per_photo or report):
+        raise UsageError("a matcher writes no captions; drop -o, --per-photo and --report")
+    found = evaluate_subject(subject, testset, data, images, options, scoring)
+    if isinstance(found, Recalls):
+        return tables.report_recalls(found, as_json)
+    result, captions, examples = found
     if output:
         bare = [Caption(each.image, each.caption) for each in captions]
         with writers.output_file(output) as stream:
@@ -120,7 +119,7 @@ def evaluate(
     if report:
         from zhcap.visualize.report import Report
 
-        page = Report([result], [captioner.name], {e.name: e.captions for e in examples})
+        page = Report([result], [subject.name], {e.name: e.captions for e in examples})
         page.write(report, {e.name: e.file for e in examples})
     return tables.report([result], per_photo, as_json)
 

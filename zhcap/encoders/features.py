@@ -44,6 +44,18 @@ class FeatureSpecs(NamedTuple):
     keyword_cells: FeatureSpec | None = None  # For the convolutional keyword head.
     regions: FeatureSpec | None = None
 
+    @classmethod
+    def of(
+        cls, encoder: EncoderSpec, regions: RegionSettings | None, detector: EncoderSpec | None
+    ) -> "FeatureSpecs":
+        pooled = FeatureSpec(encoder, "pooled")
+        if encoder.library == "imported":
+            return cls(pooled, regions=FeatureSpec(encoder, "cells"))
+        return cls(pooled, regions=FeatureSpec(encoder, regions, detector) if regions else None)
+
+    def with_keyword_encoder(self, encoder: EncoderSpec | None) -> "FeatureSpecs":
+        return self._replace(keyword_cells=FeatureSpec(encoder, "cells") if encoder else None)
+
     def at(self, precision: Precision) -> dict[FeatureSpec, Precision]:
         return dict.fromkeys(filter(None, self), precision)
 

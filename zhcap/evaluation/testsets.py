@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,18 +20,50 @@ from zhcap.encoders.devices import pick_device
 from zhcap.encoders.features import FeatureExtractor
 from zhcap.errors import DataError
 from zhcap.evaluation.metrics.keyword_ranking import mean_average_precision, precision_at
-from zhcap.evaluation.metrics.recall import ranks
+from zhcap.evaluation.metrics.recall import ranks, recalls
 from zhcap.evaluation.options import ScoreOptions
 from zhcap.evaluation.systems import score_systems
 from zhcap.models.locate import model_folder
-from zhcap.models.manifest import DataSource, read_manifest
+from zhcap.models.manifest import MatcherManifest, read_manifest
 from zhcap.models.matcher import StoredMatcher
-from zhcap.records import Caption, Scores
+from zhcap.models.training_data import DataSource, training_data
+from zhcap.records import Caption, Recalls, Scores
 from zhcap.specs import Precision
 from zhcap.text.tokenizers import get_tokenizer
 
 _BATCH_SIZE = 128
 _SPLIT_OF = {"human": "test", "test": "test", "val": "val"}
+
+
+class Evaluation(NamedTuple):
+    scores: Scores
+    captions: list[Caption]
+    examples: list[Example]
+
+
+def open_subject(
+    models: StrPath | Sequence[StrPath] | None, device: str, precision: Precision | None
+) -> Captioner | StoredMatcher:
+    """What `--model` names: one matcher, or else a captioner or an ensemble."""
+    names = [models] if isinstance(models, str | PathLike) else list(models or ())
+    if len(names) == 1 and isinstance(
+        read_manifest(folder := model_folder(names[0])), MatcherManifest
+    ):
+        return StoredMatcher(folder, pick_device(device), precision)
+    return Captioner(models, device, precision)
+
+
+def evaluate_subject(
+    subject: Captioner | StoredMatcher,
+    testset: StrPath,
+    data: StrPath | None,
+    images: StrPath | None,
+    options: CaptionOptions,
+    scoring: ScoreOptions,
+) -> Evaluation | Recalls:
+    if isinstance(subject, StoredMatcher):
+        return recalls(*matcher_ranks(subject, testset, data, images, scoring.columns))
+    return evaluate_model(subject, testset, data, images, options, scoring)
 
 
 def evaluate_model(
@@ -40,8 +73,8 @@ def evaluate_model(
     images: StrPath | None,
     options: CaptionOptions,
     scoring: ScoreOptions,
-) -> tuple[Scores, list[Caption], list[Example]]:
-    own = captioner.models[0].manifest.data
+) -> Evaluation:
+    own = training_data(captioner.models[0].folder)
     examples, dataset = _test_examples(testset, _source(data, own), images, scoring.columns)
     describer, features = Describer(captioner.models, options), captioner.extractor.cached(examples)
     names = [example.name for example in examples]
@@ -73,17 +106,7 @@ def evaluate_model(
         labels[row, [group_of[word] for word in words if word in group_of]] = True
     scores.keyword_map = mean_average_precision(np.concatenate(keywords), labels)
     scores.keyword_precision_at_5 = precision_at(5, np.concatenate(keywords), labels)
-    return scores, captions, examples
-
-
-def matcher_among(
-    models: StrPath | Sequence[StrPath] | None, device: str = "auto"
-) -> StoredMatcher | None:
-    """The matcher that `--model` names, if it names just that."""
-    names = [models] if isinstance(models, str | PathLike) else list(models or ())
-    if len(names) == 1 and read_manifest(folder := model_folder(names[0])).matcher:
-        return StoredMatcher(folder, pick_device(device))
-    return None
+    return Evaluation(scores, captions, examples)
 
 
 def matcher_ranks(
@@ -92,11 +115,11 @@ def matcher_ranks(
     data: StrPath | None,
     images: StrPath | None,
     columns: Columns = AUTOMATIC,
-    precision: Precision | None = None,
 ) -> tuple[Array, Array]:
     """The rank of each sentence's own photo, and of each photo's best own sentence."""
-    examples, _ = _test_examples(testset, _source(data, matcher.manifest.data), images, columns)
-    feature_specs = matcher.feature_specs.at(precision or matcher.manifest.precision)
+    source = _source(data, training_data(matcher.folder))
+    examples, _ = _test_examples(testset, source, images, columns)
+    feature_specs = matcher.feature_specs.at(matcher.precision)
     features = FeatureExtractor(feature_specs, matcher.device).cached(examples)
     texts = [text for example in examples for text in example.captions]
     photo_of = np.repeat(range(len(examples)), [len(example.captions) for example in examples])

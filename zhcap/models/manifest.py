@@ -1,6 +1,7 @@
 """The model folder's format. `model.json` describes it and vouches for every other file."""
 
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from zhcap.common.files import write_bytes
 from zhcap.config import (
     BridgeSettings,
     MatcherSettings,
@@ -15,64 +17,66 @@ from zhcap.config import (
     RegionSettings,
     SearchSettings,
 )
-from zhcap.encoders.features import FeatureSpec, FeatureSpecs
+from zhcap.encoders.features import FeatureSpecs
 from zhcap.encoders.sessions import Session
 from zhcap.errors import ModelError
 from zhcap.specs import EncoderSpec, Precision
 from zhcap.text.vocabulary import Vocabulary
 
-VERSION = 2  # Version 1 had no regions and no matchers, and reads as it is.
-MANIFEST = "model.json"
+VERSION = 3  # docs/formats.md says how the earlier ones differ; all of them are read.
+MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
 
 
-class DataSource(msgspec.Struct):
-    path: str
-    images: str | None = None
-    image_column: str | None = None
-    caption_column: str | None = None
+class Manifest(msgspec.Struct, kw_only=True, frozen=True):
+    """What every model states. It holds nothing about where the training data lay."""
 
-
-class Manifest(msgspec.Struct, kw_only=True):
     format: int = VERSION
     name: str
     arch: str
-    decoder: dict[str, Any]
     tokenizer: str
+    vocabulary: Vocabulary
     encoder: EncoderSpec
     precision: Precision
-    search: SearchSettings
-    keyword_head: str
-    keyword_encoder: EncoderSpec | None = None
     regions: RegionSettings | None = None
     detector: EncoderSpec | None = None
-    matcher: MatcherSettings | None = None
-    word_encoder: EncoderSpec | None = None
-    bridge: BridgeSettings | None = None
-    open_vocabulary: OpenVocabularySettings | None = None
-    data: DataSource | None = None
-    keywords: list[str]
-    content_keywords: list[int]  # Those worth showing, by position.
-    tag_rates: list[float]  # For each keyword, how often people who used it made it a tag.
-    vocabulary: Vocabulary
-    memory_size: int = 0  # How many of the start graph's outputs are memory; the rest are state.
-    graph_weights: dict[str, list[str]] = {}  # The tensors that each graph needs.
-    checksums: dict[str, int] = {}  # CRC-32 of each file.
+    graph_weights: dict[str, list[str]]  # The tensors that each graph needs.
+    checksums: dict[str, int]  # CRC-32 of each file.
 
     @property
     def feature_specs(self) -> FeatureSpecs:
-        regions = FeatureSpec(self.encoder, self.regions, self.detector) if self.regions else None
-        return FeatureSpecs(
-            FeatureSpec(self.encoder, "pooled"),
-            FeatureSpec(self.keyword_encoder, "cells") if self.keyword_encoder else None,
-            FeatureSpec(self.encoder, "cells") if self.encoder.library == "imported" else regions,
-        )
+        return FeatureSpecs.of(self.encoder, self.regions, self.detector)
 
 
-class _Version(msgspec.Struct):
+class CaptionerManifest(Manifest, kw_only=True, frozen=True):
+    decoder: dict[str, Any]
+    search: SearchSettings
+    keyword_head: str
+    keyword_encoder: EncoderSpec | None = None
+    bridge: BridgeSettings | None = None
+    open_vocabulary: OpenVocabularySettings | None = None
+    keywords: list[str]
+    content_keywords: list[int]  # Those worth showing, by position.
+    tag_rates: list[float]  # For each keyword, how often people who used it made it a tag.
+    memory_size: int  # How many of the start graph's outputs are memory; the rest are state.
+
+    @property
+    def feature_specs(self) -> FeatureSpecs:
+        return super().feature_specs.with_keyword_encoder(self.keyword_encoder)
+
+
+class MatcherManifest(Manifest, kw_only=True, frozen=True):
+    matcher: MatcherSettings
+    word_encoder: EncoderSpec | None = None
+
+
+class _Header(msgspec.Struct):
+    """Enough of a manifest to tell how to read the rest."""
+
     format: int
+    matcher: Any = None
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> CaptionerManifest | MatcherManifest:
     if not (folder / MANIFEST).is_file():
         if (folder / "config.yaml").exists():
             raise ModelError(
@@ -81,9 +85,11 @@ def read_manifest(folder: Path) -> Manifest:
         raise ModelError(f"{folder} has no {MANIFEST}; give a folder that 'zhcap train' wrote")
     content = (folder / MANIFEST).read_bytes()
     try:
-        if msgspec.json.decode(content, type=_Version).format > VERSION:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format > VERSION:
             raise ModelError(f"{folder} was written by a newer zhcap; upgrade zhcap to open it")
-        manifest = msgspec.json.decode(content, type=Manifest)
+        kind: Any = MatcherManifest if header.matcher else CaptionerManifest
+        manifest: CaptionerManifest | MatcherManifest = msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise damaged(folder / MANIFEST) from error
     for name, checksum in manifest.checksums.items():
@@ -93,9 +99,20 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def write_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """The manifest is written last: until it is there, the folder is not a model."""
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    write_bytes(folder / MANIFEST, msgspec.json.encode(manifest))
+
+
+def checksums(files: Mapping[str, bytes]) -> dict[str, int]:
+    return {name: zlib.crc32(content) for name, content in files.items()}
+
+
 def open_graphs(folder: Path, manifest: Manifest) -> dict[str, Session]:
     try:
-        stored = safetensors.numpy.load_file(folder / "weights.safetensors")
+        stored = safetensors.numpy.load_file(folder / WEIGHTS)
         return {
             graph: Session(
                 folder / f"{graph}.onnx", {n: stored[n].astype(np.float32) for n in names}

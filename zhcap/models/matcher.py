@@ -13,17 +13,22 @@ from zhcap.encoders.features import FeatureSpec
 from zhcap.encoders.text_tower import open_text_tower, spaced
 from zhcap.encoders.words import Words
 from zhcap.errors import ModelError
-from zhcap.models.manifest import open_graphs, read_manifest
+from zhcap.models.manifest import MatcherManifest, open_graphs, read_manifest
+from zhcap.specs import Precision
 
 # Small enough for a block's word-by-region products to stay in the processor's cache.
 _PHOTOS, _SENTENCES = 8, 32
 
 
 class StoredMatcher:
-    def __init__(self, folder: Path, device: str = "cpu") -> None:
-        self.manifest = manifest = read_manifest(folder)
-        if not manifest.matcher:
+    def __init__(
+        self, folder: Path, device: str = "cpu", precision: Precision | None = None
+    ) -> None:
+        manifest = read_manifest(folder)
+        if not isinstance(manifest, MatcherManifest):
             raise ModelError(f"{folder} is a captioner; train a matcher with --arch matcher")
+        self.folder, self.name, self.manifest = folder, str(folder), manifest
+        self.precision = precision or manifest.precision
         self.feature_specs, self.device, self.share = (
             manifest.feature_specs,
             device,

@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import safetensors.numpy
 
 from zhcap.common.arrays import Array, sigmoid
 from zhcap.common.files import StrPath
 from zhcap.encoders.features import FeatureSpec
+from zhcap.encoders.sessions import Session
 from zhcap.errors import ModelError, UsageError
 from zhcap.generation.stepper import Arrays, Start
 from zhcap.keywords.open_vocabulary import ConceptTable, Evidence, OpenVocabulary, read_own_words
-from zhcap.models.manifest import open_graphs, read_manifest
+from zhcap.models.manifest import WEIGHTS, MatcherManifest, open_graphs, read_manifest
+from zhcap.models.migrations import keywords_with_channels
 
 
 class Encoded(NamedTuple):
@@ -29,9 +32,10 @@ class Encoded(NamedTuple):
 class Model:
     def __init__(self, folder: Path, vocabulary: StrPath | None = None) -> None:
         self.folder = folder
-        self.manifest = manifest = read_manifest(folder)
-        if manifest.matcher:
+        manifest = read_manifest(folder)
+        if isinstance(manifest, MatcherManifest):
             raise ModelError(f"{folder} is a matcher; use it with: zhcap search --matcher")
+        self.manifest = manifest
         self.feature_specs, self._graphs = manifest.feature_specs, open_graphs(folder, manifest)
 
         self.open_vocabulary = None
@@ -58,7 +62,7 @@ class Model:
         regions = batch[feature_specs.regions] if feature_specs.regions else None
         if self.manifest.bridge:
             (pooled,) = self._graphs["bridge"](photos)
-        (logits,) = self._graphs["keywords"](
+        logits, *_ = self._graphs["keywords"](
             batch[feature_specs.keyword_cells] if feature_specs.keyword_cells else pooled
         )
         keywords = sigmoid(logits)
@@ -75,6 +79,15 @@ class Model:
         if self.manifest.bridge:
             (features,) = self._graphs["bridge"](features)
         return self._graphs["keywords"](features)[0]
+
+    def conv_head(self) -> tuple[Session, Array]:
+        """A convolutional keyword head: its graph of (logits, channels), and its last layer."""
+        stored = safetensors.numpy.load_file(self.folder / WEIGHTS)
+        names, graph = self.manifest.graph_weights["keywords"], self._graphs["keywords"]
+        if self.manifest.format < 3:
+            weights = {name: stored[name].astype(np.float32) for name in names}
+            graph = keywords_with_channels(self.folder, weights)
+        return graph, stored["predictor.classify.weight"].astype(np.float32)
 
     def start(self, encoded: Encoded) -> Start:
         inputs = (x for x in (encoded.pooled, encoded.keywords, encoded.regions) if x is not None)

@@ -46,7 +46,11 @@ class ConvHead(nn.Module):
             nn.init.normal_(layer.weight, std=0.01)
 
     def forward(self, cells: Tensor) -> Tensor:
+        return self.with_channels(cells)[0]
+
+    def with_channels(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and the map [B, channels, H, W] that they average, for heat maps."""
         if self.trunk:
             cells = self.trunk.eval()(cells)[1]  # Ten photos are too few to update a batch norm.
-        logits: Tensor = self.classify(self.convolve(cells.permute(0, 3, 1, 2)).relu().mean((2, 3)))
-        return logits
+        channels = self.convolve(cells.permute(0, 3, 1, 2)).relu()
+        return self.classify(channels.mean((2, 3))), channels

@@ -12,7 +12,7 @@ from zhcap.data.dataset import Example, as_sentences, assign_splits, load_datase
 from zhcap.data.entries import Columns, has_photo_suffix, list_some
 from zhcap.data.reader import read_captions
 from zhcap.errors import DataError
-from zhcap.models.manifest import Manifest
+from zhcap.models.manifest import CaptionerManifest
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented
 from zhcap.text.vocabulary import (
     BOUNDARY,
@@ -66,7 +66,7 @@ class Corpus:
         return np.asarray(counts / counts.sum())
 
 
-def load_corpus(recipe: Recipe, base: Manifest | None) -> Corpus:
+def load_corpus(recipe: Recipe, base: CaptionerManifest | None) -> Corpus:
     photos, sentences, is_toy = _load_examples(recipe)
     examples = photos + sentences
     train, val = (

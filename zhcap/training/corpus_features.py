@@ -12,9 +12,8 @@ from zhcap.common.arrays import Array
 from zhcap.common.files import write_bytes
 from zhcap.config import BridgeSettings, Recipe
 from zhcap.encoders.extraction import text_features
-from zhcap.encoders.features import FeatureExtractor, FeatureSpec
+from zhcap.encoders.features import FeatureExtractor, FeatureSpec, FeatureSpecs
 from zhcap.encoders.text_tower import open_text_tower
-from zhcap.models.manifest import Manifest
 from zhcap.networks.bridge import MAX_MEMORY, Bridge, photo_distribution, text_basis
 from zhcap.training.corpus import Corpus
 from zhcap.training.processes import Processes
@@ -29,10 +28,14 @@ class CorpusFeatures:
 
     bridge: Bridge | None = None
 
-    def __init__(self, corpus: Corpus, manifest: Manifest, processes: Processes) -> None:
-        self.device, self._feature_specs = processes.device, manifest.feature_specs
-        reader = FeatureExtractor(self._feature_specs.at(manifest.precision), processes.place)
-        self._rows = reader.cached(corpus.photos, processes.process_group) if corpus.photos else {}
+    def __init__(
+        self, corpus: Corpus, recipe: Recipe, specs: FeatureSpecs, processes: Processes
+    ) -> None:
+        self.device, self._feature_specs = processes.device, specs
+        extractor = FeatureExtractor(specs.at(recipe.precision), processes.place)
+        self._rows = (
+            extractor.cached(corpus.photos, processes.process_group) if corpus.photos else {}
+        )
 
     def _read(self, feature_spec: FeatureSpec, items: Array) -> Tensor:
         return torch.from_numpy(self._rows[feature_spec].stored(items)).to(self.device).float()
@@ -71,12 +74,12 @@ class BridgedFeatures(CorpusFeatures):
         self,
         corpus: Corpus,
         recipe: Recipe,
-        manifest: Manifest,
+        specs: FeatureSpecs,
         processes: Processes,
         base: Bridge | None,
         kept: Path,
     ) -> None:
-        super().__init__(corpus, manifest, processes)
+        super().__init__(corpus, recipe, specs, processes)
         self._count = count = len(corpus.photos)
         settings = base.settings if base else recipe.bridge
         texts = [sentence.captions[0] for sentence in corpus.sentences]

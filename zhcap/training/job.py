@@ -14,11 +14,12 @@ from zhcap.config import Recipe
 from zhcap.errors import ZhcapError
 from zhcap.models.locate import remember_trained
 from zhcap.models.manifest import MANIFEST
+from zhcap.models.training_data import CONFIG
 from zhcap.records import TrainingResult
 from zhcap.training.matcher_trainer import MatcherTrainer
 from zhcap.training.packaging import SUMMARY
 from zhcap.training.processes import Processes
-from zhcap.training.runs import CONFIG, MATCHER, plan_run, write_run
+from zhcap.training.runs import MATCHER, plan_run, write_run
 from zhcap.training.stages import CHECKPOINTS
 from zhcap.training.trainer import Trainer
 

@@ -15,6 +15,7 @@ from zhcap.encoders.text_tower import open_text_tower, spaced
 from zhcap.encoders.words import Words
 from zhcap.errors import UsageError
 from zhcap.evaluation.metrics.recall import ranks, recalls
+from zhcap.models.manifest import write_model
 from zhcap.networks.backbones import resolve_text_encoder
 from zhcap.networks.layers import measure_features
 from zhcap.networks.matcher import Matcher, TunedTower
@@ -22,9 +23,9 @@ from zhcap.records import TrainingResult
 from zhcap.specs import SIGLIP2
 from zhcap.training.corpus_features import CorpusFeatures, spread
 from zhcap.training.loop import Objective
-from zhcap.training.packaging import write_summary
+from zhcap.training.packaging import matcher_manifest, write_summary
 from zhcap.training.processes import Processes
-from zhcap.training.saving import save_matcher
+from zhcap.training.saving import export_matcher
 from zhcap.training.stages import Stages
 
 PairScores = Callable[[Array, Array], Tensor]  # Photos and sentences, by number → scores [B, S].
@@ -103,13 +104,12 @@ def in_blocks(score: PairScores, photos: Array, sentences: Array) -> Tensor:
 class MatcherTrainer(Stages):
     def __init__(self, recipe: Recipe, folder: Path, processes: Processes) -> None:
         super().__init__(recipe, folder, processes, regions=True)
-        corpus, manifest, settings = self.corpus, self.manifest, recipe.matcher
-        if settings.towers and manifest.encoder != SIGLIP2:
+        corpus, self.settings = self.corpus, recipe.matcher
+        if self.settings.towers and self.feature_specs.pooled.encoder != SIGLIP2:
             raise UsageError("matcher.towers needs --encoder siglip2")
-        manifest.matcher = self.settings = settings
-        if settings.words != "gru":
-            manifest.word_encoder = resolve_text_encoder(settings.words)
-        self.features = CorpusFeatures(corpus, manifest, processes)
+        words = self.settings.words
+        self.word_encoder = None if words == "gru" else resolve_text_encoder(words)
+        self.features = CorpusFeatures(corpus, recipe, self.feature_specs, processes)
         self.texts = [text for photo in corpus.photos for text in photo.captions]
         self.photo_of = np.repeat(
             range(len(corpus.photos)), [len(p.captions) for p in corpus.photos]
@@ -130,20 +130,22 @@ class MatcherTrainer(Stages):
             share: recalls(*ranks([scores.cpu().numpy()], np.arange(len(val)), len(val)))
             for share, scores in mixtures.items()
         }
-        self.settings.share = max(found, key=lambda share: found[share].rsum)
+        best = max(found, key=lambda share: found[share].rsum)
         if self.processes.is_main:
-            summary = TrainingResult(
-                "", None, None, None, self.corpus.is_toy, found[self.settings.share]
-            )
+            summary = TrainingResult("", None, None, None, self.corpus.is_toy, found[best])
             write_summary(self.folder, summary)
             regions, example = self.features.regions(self.photo_of[:1]), words[:1]
             assert regions is not None
-            save_matcher(self.folder, self.manifest, matcher, towers, regions, example)
+            exported = export_matcher(matcher, towers, regions, example)
+            manifest = matcher_manifest(
+                self.recipe, self.corpus, self.feature_specs, exported, self.word_encoder, best
+            )
+            write_model(self.folder, manifest, exported.files)
         self.processes.process_group.barrier()
 
     def _train_matcher(self) -> tuple[Matcher, PairScores, Words]:
-        manifest, processes, features = self.manifest, self.processes, self.features
-        known = manifest.tokenizer, manifest.vocabulary, manifest.word_encoder
+        processes, features = self.processes, self.features
+        known = self.recipe.tokenizer, self.corpus.vocabulary, self.word_encoder
         words = Words(self.texts, *known, processes.place, processes.process_group)
         torch.manual_seed(self.recipe.seed)
         pooled, regions = features.samples(self.corpus.train)

@@ -2,56 +2,95 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from zhcap.common.files import write_bytes
-from zhcap.config import Recipe
+from zhcap.config import BridgeSettings, Recipe
+from zhcap.encoders.features import FeatureSpecs
 from zhcap.keywords.lexicon import new_concepts, read_lexicon
 from zhcap.keywords.open_vocabulary import CONCEPTS, ConceptTable
-from zhcap.models.manifest import DataSource, Manifest
+from zhcap.models.manifest import CaptionerManifest, MatcherManifest, checksums
 from zhcap.records import TrainingResult
 from zhcap.specs import EncoderSpec
 from zhcap.text.grammar import is_content_word, is_listed
 from zhcap.training.corpus import MAX_TOKENS, Corpus
+from zhcap.training.saving import Exported
 
 SUMMARY = "summary.json"
 
 
-def make_manifest(
+def captioner_manifest(
     recipe: Recipe,
     corpus: Corpus,
-    encoder: EncoderSpec,
-    base: Manifest | None,
-) -> Manifest:
-    named = corpus.tags.union(word for concept in read_lexicon() for word in concept.words)
-    lengths = [len(caption) for item in corpus.train for caption in corpus.tokens[item]]
-    room = max(int(np.quantile(lengths, 0.995)) + 5, base.search.max_length if base else 0)
-    source = recipe.images, recipe.image_column, recipe.caption_column
-    return Manifest(
-        name=recipe.name,
-        arch=recipe.arch,
+    features: FeatureSpecs,
+    exported: Exported,
+    base: CaptionerManifest | None,
+    bridge: BridgeSettings | None,
+) -> CaptionerManifest:
+    return CaptionerManifest(
+        **_common_fields(recipe, corpus, features, exported),
         decoder=recipe.decoder,
-        tokenizer=recipe.tokenizer,
-        encoder=encoder,
-        precision=recipe.precision,
-        search=msgspec.structs.replace(
-            recipe.search, max_length=recipe.search.max_length or min(room, MAX_TOKENS)
-        ),
+        search=msgspec.structs.replace(recipe.search, max_length=max_length(recipe, corpus, base)),
         keyword_head=recipe.keywords.head,
-        data=DataSource(recipe.data, *source) if recipe.data else None,
+        keyword_encoder=features.keyword_cells.encoder if features.keyword_cells else None,
+        bridge=bridge,
         open_vocabulary=recipe.open_vocabulary if recipe.open_vocabulary.enabled else None,
         keywords=corpus.keywords,
-        content_keywords=[
-            i for i, w in enumerate(corpus.keywords) if w in named or is_content_word(w)
-        ],
+        content_keywords=content_keywords(corpus),
         tag_rates=_tag_rates(corpus, base),
-        vocabulary=corpus.vocabulary,
+        memory_size=exported.memory_size,
     )
 
 
-def _tag_rates(corpus: Corpus, base: Manifest | None) -> list[float]:
+def matcher_manifest(
+    recipe: Recipe,
+    corpus: Corpus,
+    features: FeatureSpecs,
+    exported: Exported,
+    word_encoder: EncoderSpec | None,
+    share: float,
+) -> MatcherManifest:
+    return MatcherManifest(
+        **_common_fields(recipe, corpus, features, exported),
+        matcher=msgspec.structs.replace(recipe.matcher, share=share),
+        word_encoder=word_encoder,
+    )
+
+
+def _common_fields(
+    recipe: Recipe, corpus: Corpus, features: FeatureSpecs, exported: Exported
+) -> dict[str, Any]:
+    return {
+        "name": recipe.name,
+        "arch": recipe.arch,
+        "tokenizer": recipe.tokenizer,
+        "vocabulary": corpus.vocabulary,
+        "encoder": features.pooled.encoder,
+        "precision": recipe.precision,
+        "regions": recipe.regions if features.regions else None,
+        "detector": features.regions.detector if features.regions else None,
+        "graph_weights": exported.graph_weights,
+        "checksums": checksums(exported.files),
+    }
+
+
+def max_length(recipe: Recipe, corpus: Corpus, base: CaptionerManifest | None) -> int:
+    """The recipe's; or else a little more than nearly every training caption needs."""
+    lengths = [len(caption) for item in corpus.train for caption in corpus.tokens[item]]
+    room = max(int(np.quantile(lengths, 0.995)) + 5, base.search.max_length if base else 0)
+    return recipe.search.max_length or min(room, MAX_TOKENS)
+
+
+def content_keywords(corpus: Corpus) -> list[int]:
+    """The positions of the keywords that users see: tags, concepts and content words."""
+    named = corpus.tags.union(word for concept in read_lexicon() for word in concept.words)
+    return [i for i, word in enumerate(corpus.keywords) if word in named or is_content_word(word)]
+
+
+def _tag_rates(corpus: Corpus, base: CaptionerManifest | None) -> list[float]:
     examples = corpus.photos + corpus.sentences
     tagged = [item for item in corpus.train if examples[item].tags]
     tags = Counter(tag for item in tagged for tag in set(examples[item].tags))
@@ -62,16 +101,14 @@ def _tag_rates(corpus: Corpus, base: Manifest | None) -> list[float]:
     return [*base.tag_rates, *rates[len(base.tag_rates) :]] if base else rates
 
 
-def concept_files(manifest: Manifest, corpus: Corpus, base_folder: Path | None) -> dict[str, bytes]:
+def concept_files(corpus: Corpus, base_folder: Path | None) -> dict[str, bytes]:
     """The open vocabulary: the lexicon, and every trained content word."""
-    if not manifest.open_vocabulary:
-        return {}
     if base_folder and (base_folder / CONCEPTS).exists():
         table = ConceptTable.load(base_folder)
     else:
         table = ConceptTable([], np.zeros(0, np.float32))
         table.extend(read_lexicon())
-    words, tags = (manifest.keywords[i] for i in manifest.content_keywords), corpus.tags
+    words, tags = (corpus.keywords[i] for i in content_keywords(corpus)), corpus.tags
     table.extend(new_concepts((w for w in words if w in tags or is_listed(w)), table.concepts))
     return table.files()
 

@@ -22,10 +22,10 @@ from zhcap.data.dataset import default_data
 from zhcap.decoders import DECODERS
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.models.locate import RUNS, model_folder
-from zhcap.models.manifest import MANIFEST, read_manifest
+from zhcap.models.manifest import MANIFEST, CaptionerManifest, read_manifest
+from zhcap.models.training_data import CONFIG, training_data
 from zhcap.text.tokenizers import get_tokenizer
 
-CONFIG = "config.yaml"
 VERSION = 1
 MATCHER = "matcher"
 
@@ -65,6 +65,14 @@ def write_run(folder: Path, recipe: Recipe) -> None:
         write_bytes(folder / CONFIG, f"format: {VERSION}\n".encode() + msgspec.yaml.encode(recipe))
 
 
+def read_base(folder: Path) -> CaptionerManifest:
+    """The model that `init` names."""
+    base = read_manifest(folder)
+    if not isinstance(base, CaptionerManifest) or base.keyword_encoder:
+        raise UsageError("--init needs a captioner with the linear keyword head; train this afresh")
+    return base
+
+
 def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
     if values.get("format", VERSION) != VERSION:
@@ -81,9 +89,7 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
         arch = asked.get("arch")
         has_recipe = arch in (*DECODERS, MATCHER) and arch in shipped_recipes()
         return merge(_shipped(str(arch)) | {"name": ""} if has_recipe else {}, asked)
-    base = read_manifest(model_folder(asked["init"]))
-    if base.keyword_encoder or base.matcher:
-        raise UsageError("--init needs a captioner with the linear keyword head; train this afresh")
+    base = read_base(folder := model_folder(asked["init"]))
     encoder = base.encoder.shipped_name or base.encoder.source
     fixed = {"arch": base.arch, "tokenizer": base.tokenizer, "encoder": encoder}
     for key, value in fixed.items():
@@ -94,8 +100,8 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
         inherited[key] = msgspec.to_builtins(getattr(base, key) or {})
     if self_critical:  # A further stage of the same run, on the same data unless told otherwise.
         inherited |= msgspec.to_builtins({"search": base.search, "precision": base.precision})
-        if base.data and not asked.get("data"):
-            source = msgspec.structs.asdict(base.data)
+        if not asked.get("data") and (data := training_data(folder)):
+            source = msgspec.structs.asdict(data)
             inherited |= {"data": source.pop("path"), **source}
     stage, suffix = ("self-critical", "scst") if self_critical else ("fine-tune", "tuned")
     return merge(merge(inherited, _shipped(stage)), {"name": f"{base.name}-{suffix}", **asked})

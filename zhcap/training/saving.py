@@ -1,25 +1,28 @@
-"""Write trained networks as a model folder, with graphs exported from their torch definitions."""
+"""Turn trained networks into a model's files: ONNX graphs, and the weights that they share."""
 
-import zlib
 from collections import OrderedDict
-from collections.abc import Mapping
-from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from zhcap.common.arrays import Array
-from zhcap.common.files import write_bytes
 from zhcap.decoders.base import Decoder, Inputs, Tensors
-from zhcap.models.manifest import MANIFEST, Manifest
+from zhcap.models.manifest import WEIGHTS
 from zhcap.networks.bridge import Bridge
 from zhcap.networks.export import export_graph
+from zhcap.networks.keyword_heads import ConvHead
 from zhcap.networks.matcher import Matcher
 
 Graphs = dict[str, tuple[nn.Module, Tensors]]  # Each with an example of its inputs.
 _ROWS = 3  # The exporter would take a batch of one for a constant.
+
+
+class Exported(NamedTuple):
+    files: dict[str, bytes]
+    graph_weights: dict[str, list[str]]
+    memory_size: int = 0
 
 
 class _Start(nn.Module):
@@ -55,26 +58,37 @@ class _Part(nn.Module):
         return next(self.children())(*inputs)
 
 
-def save_model(
-    folder: Path,
-    manifest: Manifest,
+class _WithChannels(nn.Module):
+    def __init__(self, predictor: ConvHead) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, cells: Tensor) -> Tensors:
+        return self.predictor.with_channels(cells)
+
+
+def export_captioner(
     decoder: Decoder,
     predictor: nn.Module,
     example: Inputs,
     keyword_input: Tensor,
     bridge: Bridge | None = None,
-    extra_files: Mapping[str, bytes] | None = None,
-) -> None:
+) -> Exported:
     """`example` and `keyword_input` are what the two networks read for some photo."""
     decoder, predictor = decoder.cpu().eval(), predictor.cpu().eval()
     inputs = tuple(_rows(part) for part in example if part is not None)
     with torch.no_grad():
-        manifest.memory_size = split = len(decoder.encode(Inputs(*inputs)))
+        split = len(decoder.encode(Inputs(*inputs)))
         started = _Start(decoder)(*inputs)
-    # Two hypotheses for each photo, lest the exporter take the two numbers for one.
+    # Two hypotheses a photo: with equal sizes, the exporter would tie the two dimensions together.
     words, *state = (_rows(part, 2 * _ROWS) for part in (torch.zeros(1).long(), *started[split:]))
+    head = (
+        _WithChannels(predictor)
+        if isinstance(predictor, ConvHead)
+        else _Part("predictor", predictor)
+    )
     graphs: Graphs = {
-        "keywords": (_Part("predictor", predictor), (_rows(keyword_input),)),
+        "keywords": (head, (_rows(keyword_input),)),
         "start": (_Start(decoder), inputs),
         "step": (_Step(decoder, split), (words, *started[:split], *state)),
     }
@@ -82,17 +96,15 @@ def save_model(
     if bridge:
         parts["bridge"] = bridge
         graphs["bridge"] = _Part("bridge", bridge), (torch.ones(_ROWS, len(bridge.basis)),)
-    _write(folder, manifest, nn.ModuleDict(parts), graphs, dict(extra_files or {}))
+    return _export(nn.ModuleDict(parts), graphs)._replace(memory_size=split)
 
 
-def save_matcher(
-    folder: Path,
-    manifest: Manifest,
+def export_matcher(
     matcher: Matcher,
     towers: nn.ModuleDict | None,
     regions: Tensor,
     words: tuple[Array, Array],
-) -> None:
+) -> Exported:
     parts = nn.ModuleDict(dict(matcher.named_children()) | dict(towers or {})).cpu().eval()
     tokens, real = (_rows(torch.from_numpy(part), _ROWS + 1) for part in words)
     examples: dict[str, Tensors] = {
@@ -106,27 +118,20 @@ def save_matcher(
     for name in towers or {}:
         examples[name] = (_rows(parts.get_buffer(f"{name}.standardize.spread")[None]),)
     graphs: Graphs = {name: (_Part(name, parts[name]), inputs) for name, inputs in examples.items()}
-    _write(folder, manifest, parts, graphs, {})
+    return _export(parts, graphs)
 
 
 def _rows(example: Tensor, count: int = _ROWS) -> Tensor:
     return example[:1].cpu().repeat_interleave(count, 0)
 
 
-def _write(
-    folder: Path, manifest: Manifest, parts: nn.Module, graphs: Graphs, files: dict[str, bytes]
-) -> None:
-    """The manifest is written last: until it is there, the folder is not a model."""
+def _export(parts: nn.Module, graphs: Graphs) -> Exported:
+    files, graph_weights = {}, {}
     for name, (module, arguments) in graphs.items():
         graph, weights = export_graph(module, arguments)
-        manifest.graph_weights[name] = list(weights)
-        files[f"{name}.onnx"] = graph.SerializeToString()
-    state = parts.state_dict()
-    files["weights.safetensors"] = safetensors.torch.save({k: _stored(v) for k, v in state.items()})
-    for name, content in files.items():
-        write_bytes(folder / name, content)
-    manifest.checksums = {name: zlib.crc32(content) for name, content in files.items()}
-    write_bytes(folder / MANIFEST, msgspec.json.encode(manifest))
+        files[f"{name}.onnx"], graph_weights[name] = graph.SerializeToString(), list(weights)
+    files[WEIGHTS] = safetensors.torch.save({k: _stored(v) for k, v in parts.state_dict().items()})
+    return Exported(files, graph_weights)
 
 
 def _stored(value: Tensor) -> Tensor:

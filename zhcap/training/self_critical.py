@@ -15,7 +15,6 @@ from zhcap.evaluation.metrics.ngrams import Comparison
 from zhcap.generation.rules import Rules
 from zhcap.generation.sampling import Sampling, sample
 from zhcap.generation.stepper import Start
-from zhcap.models.manifest import Manifest
 from zhcap.text.tokenizers import Tokenizer, get_tokenizer
 from zhcap.text.vocabulary import BOUNDARY, SPECIAL
 from zhcap.training.corpus import Corpus
@@ -60,14 +59,15 @@ class SelfCritical(Objective):
         self,
         likelihood: CaptionLoss,
         corpus: Corpus,
-        manifest: Manifest,
+        tokenizer: str,
+        max_length: int,
         settings: SelfCriticalSettings,
     ) -> None:
         super().__init__()
         self.network, self.inputs = likelihood.network, likelihood.inputs
         self.references, self.settings = likelihood.captions, settings
-        self.reward = Reward(corpus, get_tokenizer(manifest.tokenizer))
-        self.rules, self.max_length = Rules(corpus.vocabulary), manifest.search.max_length
+        self.reward = Reward(corpus, get_tokenizer(tokenizer))
+        self.rules, self.max_length = Rules(corpus.vocabulary), max_length
         self.rewarded = False
 
     def describe(self, loss: float) -> str:

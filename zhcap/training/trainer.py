@@ -16,6 +16,7 @@ from zhcap.decoders import DECODERS
 from zhcap.decoders.base import Decoder, Inputs, Sizes
 from zhcap.errors import UsageError
 from zhcap.evaluation.metrics.keyword_ranking import mean_average_precision, precision_at
+from zhcap.models.manifest import write_model
 from zhcap.networks.backbones import resolve_encoder
 from zhcap.networks.keyword_heads import ConvHead, LinearHead
 from zhcap.networks.layers import measure_features
@@ -24,9 +25,15 @@ from zhcap.specs import SIGLIP2
 from zhcap.training.corpus_features import BridgedFeatures, CorpusFeatures, spread
 from zhcap.training.loop import validate
 from zhcap.training.objectives import CaptionLoss, KeywordLoss
-from zhcap.training.packaging import concept_files, write_summary
+from zhcap.training.packaging import (
+    captioner_manifest,
+    concept_files,
+    content_keywords,
+    max_length,
+    write_summary,
+)
 from zhcap.training.processes import Processes
-from zhcap.training.saving import save_model
+from zhcap.training.saving import export_captioner
 from zhcap.training.self_critical import SelfCritical
 from zhcap.training.stages import CHECKPOINTS, Stages
 from zhcap.training.transfer import inherit_weights, load_bridge
@@ -37,25 +44,30 @@ class Trainer(Stages):
 
     def __init__(self, recipe: Recipe, folder: Path, processes: Processes) -> None:
         super().__init__(recipe, folder, processes, DECODERS[recipe.arch].reads_regions)
-        manifest, self.trunk = self.manifest, None
-        if recipe.open_vocabulary.enabled and manifest.encoder != SIGLIP2:
+        self.trunk = None
+        if recipe.open_vocabulary.enabled and self.feature_specs.pooled.encoder != SIGLIP2:
             raise UsageError("open_vocabulary needs --encoder siglip2")
         if recipe.keywords.head == "conv":
-            manifest.keyword_encoder = resolve_encoder(recipe.keywords.encoder or recipe.encoder)
+            own = recipe.keywords.encoder
+            encoder = (
+                resolve_encoder(own or recipe.encoder)
+                if own or not self.base
+                else self.base.encoder
+            )
             if recipe.keywords.finetune:
-                self.trunk = manifest.keyword_encoder
-                manifest.keyword_encoder = msgspec.structs.replace(self.trunk, library="pixels")
+                self.trunk, encoder = encoder, msgspec.structs.replace(encoder, library="pixels")
+            self.feature_specs = self.feature_specs.with_keyword_encoder(encoder)
         self.features = self._load_features()
 
     def _load_features(self) -> CorpusFeatures:
-        corpus, base, manifest = self.corpus, self.base, self.manifest
-        common = corpus, self.recipe, manifest, self.processes
+        corpus, base, specs = self.corpus, self.base, self.feature_specs
+        common = corpus, self.recipe, specs, self.processes
         kept = self.folder / CHECKPOINTS / "bridge.safetensors"
-        if base and base.bridge and self.base_folder and not manifest.keyword_encoder:
+        if base and base.bridge and self.base_folder and not specs.keyword_cells:
             return BridgedFeatures(*common, load_bridge(self.base_folder, base.bridge), kept)
         if not corpus.sentences:
-            return CorpusFeatures(corpus, manifest, self.processes)
-        if manifest.encoder != SIGLIP2 or manifest.keyword_encoder or base:
+            return CorpusFeatures(*common)
+        if specs.pooled.encoder != SIGLIP2 or specs.keyword_cells or base:
             raise UsageError(
                 f"the sentence '{corpus.sentences[0].captions[0][:20]}' has no photo; name one, "
                 "or learn from sentences with --encoder siglip2 (and the linear keyword head) "
@@ -76,9 +88,8 @@ class Trainer(Stages):
         self, decoder: Decoder, predictor: nn.Module, example: Inputs, perplexity: float
     ) -> None:
         log.info("Writing the model.")
-        corpus, manifest, bridge = self.corpus, self.manifest, self.features.bridge
-        manifest.bridge = bridge.settings if bridge else None
-        shown = manifest.content_keywords
+        recipe, corpus, bridge = self.recipe, self.corpus, self.features.bridge
+        shown = content_keywords(corpus)
         found = (
             self._predict(predictor, corpus.val).numpy()[:, shown],
             corpus.labels(corpus.val)[:, shown],
@@ -86,8 +97,18 @@ class Trainer(Stages):
         quality = mean_average_precision(*found), precision_at(5, *found)
         write_summary(self.folder, TrainingResult("", perplexity, *quality, corpus.is_toy))
         examples = example, self.features.for_keywords(corpus.val[:1])
-        concepts = concept_files(manifest, corpus, self.base_folder)
-        save_model(self.folder, manifest, decoder, predictor, *examples, bridge, concepts)
+        exported = export_captioner(decoder, predictor, *examples, bridge)
+        if recipe.open_vocabulary.enabled:
+            exported.files.update(concept_files(corpus, self.base_folder))
+        manifest = captioner_manifest(
+            recipe,
+            corpus,
+            self.feature_specs,
+            exported,
+            self.base,
+            bridge.settings if bridge else None,
+        )
+        write_model(self.folder, manifest, exported.files)
 
     def _train_predictor(self, stage: str, items: Array, val: Array) -> nn.Module:
         settings, corpus = self.recipe.keywords, self.corpus
@@ -170,7 +191,8 @@ class Trainer(Stages):
         if not recipe.scst.enabled:
             history = self.fit("captioner", likelihood, corpus.train, corpus.val, recipe.train)
             return decoder, math.exp(min(epoch.val_loss for epoch in history))
-        reward = SelfCritical(likelihood, corpus, self.manifest, recipe.scst)
+        longest = max_length(recipe, corpus, self.base)
+        reward = SelfCritical(likelihood, corpus, recipe.tokenizer, longest, recipe.scst)
         self.fit("self-critical", reward, corpus.train, corpus.val, recipe.train)
         size, accelerator = recipe.train.batch_size, self.processes.accelerator
         return decoder, math.exp(validate(likelihood, corpus.val, size, accelerator))

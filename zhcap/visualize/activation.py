@@ -1,12 +1,9 @@
 """Class activation maps (Zhou et al., 2016): each keyword's score, cell by cell."""
 
-import tempfile
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
 from zhcap.common.arrays import Array, unit
 from zhcap.encoders.features import FeatureSpec, PhotoFeatures
@@ -49,25 +46,14 @@ class ActivationMaps:
 
     def _convolved(self, cells: Array, groups: Sequence[int]) -> Array:
         """The paper's network: its last layer's weights, laid over the map that it averages."""
-        session, weights = self._before_averaging
-        channels = session(cells[None])[-1][0]
         rows = np.array(self.model.manifest.content_keywords)[list(groups)]
-        return np.tensordot(weights[rows], channels, 1)
+        graph, weights = self._conv_head
+        _, channels = graph(cells[None])
+        return np.tensordot(weights[rows], channels[0], 1)
 
     @cached_property
-    def _before_averaging(self) -> tuple[Session, Array]:
-        import onnx
-
-        folder, names = self.model.folder, self.model.manifest.graph_weights["keywords"]
-        stored = safetensors.numpy.load_file(folder / "weights.safetensors")
-        weights = {name: stored[name].astype(np.float32) for name in names}
-        network = onnx.load(folder / "keywords.onnx", load_external_data=False)
-        *_, averaging = (node for node in network.graph.node if node.op_type == "ReduceMean")
-        network.graph.output.add(name=averaging.input[0])
-        with tempfile.TemporaryDirectory() as scratch:
-            graph = Path(scratch, "keywords.onnx")
-            graph.write_bytes(network.SerializeToString())
-            return Session(graph, weights), weights["predictor.classify.weight"]
+    def _conv_head(self) -> tuple[Session, Array]:
+        return self.model.conv_head()
 
 
 def _is_mean(pooled: Array, cells: Array) -> bool:

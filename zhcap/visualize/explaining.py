@@ -46,7 +46,7 @@ class Explainer:
     def explain(
         self, describer: Describer, record: Caption, features: PhotoFeatures
     ) -> Explanation:
-        """`record` is what the describer made of `seen`."""
+        """`record` is what the describer made of `features`."""
         encoded = describer.encode(stack([features]))[0]
         groups = np.argsort(-encoded.shown[0], kind="stable")[: describer.options.top]
         maps = self._maps.of(features, groups.tolist())
@@ -56,11 +56,11 @@ class Explainer:
         """The search keeps no states, so the decoder reads its best sentence once more."""
         if encoded.regions is None:
             return None
-        writer, start = describer.generators[0], self.model.start(encoded)
-        words = writer.generate(start, keys=[0])[0][0].words
-        step, memory, state = with_extra_words(start, writer.size, writer.spellings)
+        generator, start = describer.generators[0], self.model.start(encoded)
+        words = generator.generate(start, keys=[0])[0][0].words
+        step, memory, state = with_extra_words(start, generator.size, generator.spellings)
         weights = []
-        for previous in [BOUNDARY, *writer.vocabulary.encode(words)][:-1]:
+        for previous in [BOUNDARY, *generator.vocabulary.encode(words)][:-1]:
             _, state = step(np.array([previous]), memory, state)
             weights.append(state[-1][0])
         boxes = encoded.regions[0, :, -4:]
