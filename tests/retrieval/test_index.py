@@ -26,7 +26,7 @@ from zhcap.retrieval.vectors import WIDTH, Vectors, pack_vector
 # Indexes in batches of two, and waits with the third photo written but not committed.
 PAUSED_IN_A_WRITE = """
 import zhcap
-from zhcap.index import describing, store
+from zhcap.retrieval import describing, store
 
 def put(self, *entry, put=store.Store.put):
     put(self, *entry)
