@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import zhcap
@@ -14,6 +16,7 @@ from zhcap.common.files import cache_dir
 from zhcap.data.toy import make_toy
 
 ROOT = Path(__file__).parent.parent
+NO_DATA = "needs the real data sets"
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -33,6 +36,14 @@ QUICK = {
     "keywords.train.epochs": 2,
 }
 QUICK_FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if names := sorted(report.nodeid for report in skipped if NO_DATA in str(report.longrepr)):
+        terminalreporter.section(f"{len(names)} tests were not run: each {NO_DATA}", yellow=True)
+        terminalreporter.line("\n".join(names))
+        terminalreporter.line("Set ZHCAP_TEST_DATA; docs/architecture.md lists what it must hold.")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,15 +67,31 @@ def empty_working_folder(tmp_path, monkeypatch):
 def real_data():
     folder = Path(os.environ.get("ZHCAP_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not (folder / "flickr8k-cn").is_dir():
-        pytest.skip(
-            "set ZHCAP_TEST_DATA to the real data; docs/architecture.md lists what it holds"
-        )
+        pytest.skip(NO_DATA)
     return folder
 
 
 @pytest.fixture(scope="session")
-def photos(real_data):
+def everyday_photos(real_data):
     return sorted((real_data / "everyday" / "images").glob("*.jpg"))[:40:2]
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Twelve different JPEGs, cut from the sample photos of scikit-learn and matplotlib."""
+    from matplotlib.cbook import get_sample_data
+    from sklearn.datasets import load_sample_images
+
+    sources = [*load_sample_images().filenames, get_sample_data("grace_hopper.jpg", False)]
+    parts = [(0, 0, 1, 1), (0, 0, 0.6, 0.6), (0.4, 0.4, 1, 1), (0, 0.4, 0.6, 1)]
+    folder = tmp_path_factory.mktemp("photos")
+    for number, (part, source) in enumerate(itertools.product(parts, sources)):
+        with Image.open(source) as photo:
+            box = [share * side for share, side in zip(part, photo.size * 2, strict=True)]
+            cut = photo.crop(box)
+        cut.thumbnail((400, 400))  # A larger JPEG decodes at reduced scale, unlike in the oracles.
+        cut.save(folder / f"{number:02}.jpg", quality=90)
+    return sorted(folder.iterdir())
 
 
 @pytest.fixture(scope="session")

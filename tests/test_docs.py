@@ -35,3 +35,46 @@ def test_examples_run(page):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists()
+
+
+# The README's words, the page that owns the figure, and that page's words. # marks the figure.
+HEADLINES = [
+    (r"Built-in model \| #", "builtin", r"CIDEr is \*\*#"),
+    (r"Built-in model \| \S+ \| #", "builtin", r"built-in model\*\* \| \*\*#"),
+    (r"averaged \| #", "results", r"\| Ensemble \| \S+ \| \S+ \| #"),
+    (r"CNIC-HC on Inception-v3[^|]*\| #", "results", r"\| CNIC-HC (?:\|[^|]+){6}\| #"),
+    (r"CNIC-HC on Inception-v3[^|]*\| \S+ \| #", "builtin", r"CNIC-HC on Inception-v3[^|]*\| #"),
+    (r"first for #%", "search", r"other half [^*]*\*\*#"),
+    (r"camera photo in # s", "speed", r"cold start \| # s"),
+    (r"a second in # MB", "speed", r"300 camera JPEGs \| \S+ s, # MB"),
+    (r"6,000 photos in # s", "speed", r"Scoring 6,000 photos[^|]*\| # s"),
+    (r"# times as fast", "speed", r"Scoring 6,000 photos(?:[^|]*\|){3} #×"),
+]
+DERIVED = [
+    (r"takes # s over 100,000", "speed", r"of 100,000 .*? # ms warm", lambda ms: ms / 1000),
+    (r"at # photos a second", "speed", r"300 camera JPEGs \| # s", lambda seconds: 300 / seconds),
+]
+
+
+def figure(page, words):
+    text = " ".join((ROOT / page).read_text("utf-8").split())
+    found = re.search(words.replace("#", r"(\d+(?:\.\d+)?)"), text)
+    assert found, f"{page} no longer says: {words}"
+    return found[1]
+
+
+@pytest.mark.parametrize(
+    ("claim", "page", "source", "convert"), [*((*row, float) for row in HEADLINES), *DERIVED]
+)
+def test_a_headline_figure_is_its_pages_figure_rounded(claim, page, source, convert):
+    claimed, measured = figure("README.md", claim), float(figure(f"docs/{page}.md", source))
+    decimals = len(claimed.partition(".")[2])
+    assert claimed == f"{convert(measured):.{decimals}f}"
+
+
+def test_both_readmes_give_the_same_figures():
+    def figures(readme, heading):
+        text = (ROOT / readme).read_text("utf-8").split(f"## {heading}\n")[1].split("\n## ")[0]
+        return sorted(re.findall(r"\d+(?:\.\d+)?", text.replace(",", "").replace(" 万", "0000")))
+
+    assert figures("README.zh.md", "结果") == figures("README.md", "Results")

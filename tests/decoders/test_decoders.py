@@ -152,15 +152,32 @@ def test_neighbours_change_nothing(decoder):
     ]
 
 
-@pytest.mark.parametrize("fusion", get_args(Fusion))
-def test_each_fusion_reads_what_the_paper_says(fusion):
+@pytest.mark.parametrize(
+    ("fusion", "x", "h", "c"),
+    [
+        ("visual", "V", "", ""),
+        ("keywords", "W", "", ""),
+        ("x", "VW", "", ""),
+        ("h", "V", "W", ""),
+        ("c", "V", "", "W"),
+        ("hc", "V", "W", "W"),
+    ],
+)
+def test_each_fusion_primes_the_lstm_as_the_paper_says(fusion, x, h, c):
+    """The paper's table, run through torch's own LSTM."""
     decoder, given = build("cnic", {"fusion": fusion}), inputs()
 
-    def reads(name):
-        changed = given._replace(**{name: getattr(given, name) + 1})
-        return not torch.equal(decoder.encode(given)[0], decoder.encode(changed)[0])
+    def entry(name, sources):
+        value = torch.zeros(4, 256)
+        if "V" in sources:
+            value += decoder.visual_gain * decoder.visual(given.pooled)
+        if "W" in sources:
+            value += decoder.keywords[name](given.keywords)
+        return value
 
-    assert (reads("pooled"), reads("keywords")) == (fusion != "keywords", fusion != "visual")
+    state = entry("h", h)[None], entry("c", c)[None]
+    _, expected = decoder.lstm(entry("x", x)[:, None], state)
+    torch.testing.assert_close(torch.stack(decoder.encode(given)), torch.cat(expected))
 
 
 def test_an_ensemble_averages_probabilities():

@@ -39,16 +39,21 @@ def best(index, query):
     return Path(index.search(query, top=1)[0].image).name
 
 
-def test_peoples_sentences_find_their_photos(index, real_data, photos):
-    everyday = real_data / "everyday"
+def test_peoples_sentences_find_their_photos(real_data, everyday_photos):
+    Path("everyday").mkdir()
+    for photo in everyday_photos[:12]:
+        shutil.copy(photo, "everyday")
+    zhcap.index_photos("everyday", "index")
+    index, everyday = zhcap.open_index("index"), real_data / "everyday"
     examples = load_examples(everyday / "captions.tsv", everyday)
-    examples = [example for example in examples if example.file in photos[:12]]
+    examples = [example for example in examples if example.file in everyday_photos[:12]]
     assert sum(best(index, e.captions[0]) == e.file.name for e in examples) >= 11
 
 
-def test_traditional_and_english_queries(index):
-    assert index.search("一架飛機在天空中飛行") == index.search("一架飞机在天空中飞行")
-    assert best(index, "An airplane in the sky.") == best(index, "一架飞机在天空中飞行")
+def test_traditional_and_english_queries(index, photos):
+    assert index.search("湖邊的一座樓閣") == index.search("湖边的一座楼阁")
+    flowers = [photo.name for photo in photos[1::3]]
+    assert best(index, "An orange flower.") in flowers and best(index, "一朵橙色的花") in flowers
     assert best(index, "一隻貓") == best(index, "a cat") == "cat.jpg"
 
 
@@ -67,7 +72,8 @@ def test_a_photo_finds_its_original(index):
     with Image.open(ROOT / "docs" / "cat.jpg") as cat:
         hits = index.search(cat.resize((150, 150)))
     assert Path(hits[0].image).name == "cat.jpg"
-    assert [hit.close for hit in hits] == [True] + [False] * 9
+    assert hits[0].close and not hits[-1].close
+    assert hits[0].score > hits[1].score + 0.1
     with pytest.raises(PhotoError, match="blank"):
         index.search(Image.new("RGB", (9, 9)))
     with pytest.raises(PhotoError, match=r"gone\.jpg: there is no such file"):

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import shutil
 import subprocess
@@ -13,12 +14,16 @@ import torch
 from conftest import QUICK, QUICK_FLAGS, command, run
 
 import zhcap
+from zhcap.captioning.inputs import gather
 from zhcap.config import read_recipe, shipped_recipes
 from zhcap.data.dataset import load_dataset
 from zhcap.data.toy import BACKGROUNDS, COLOURS, SHAPES
+from zhcap.encoders.features import stack
 from zhcap.errors import DataError, ModelError, UsageError, ZhcapError
 from zhcap.models.manifest import read_manifest
 from zhcap.models.training_data import training_data
+from zhcap.text.tokenizers import get_tokenizer
+from zhcap.text.vocabulary import BOUNDARY, training_tokens
 from zhcap.training import loop
 from zhcap.training.processes import Processes
 from zhcap.training.runs import plan_run
@@ -46,6 +51,18 @@ def kill_at(arguments, file):
             time.sleep(0.005)
         # torchrun passes a polite signal on to its workers, and cannot pass on a kill.
         process.terminate() if arguments[:3] == TORCHRUN[:3] else process.kill()
+
+
+def word_probabilities(model, captioner, photo, caption):
+    """What one model gives each word of a caption, and its ending."""
+    features = stack(list(captioner.extractor.stream(gather(photo))))
+    step, memory, state = model.start(model.encode(features))
+    words = model.manifest.vocabulary.encode(training_tokens(caption, get_tokenizer("jieba")))
+    probabilities = []
+    for previous, word in itertools.pairwise([BOUNDARY, *words, BOUNDARY]):
+        scores, state = step(np.array([previous]), memory, state)
+        probabilities.append(np.exp(scores[0, word]))
+    return probabilities
 
 
 def test_the_toy_captions_are_right(toy, toy_model):
@@ -103,7 +120,10 @@ def test_a_killed_run_resumes_to_the_same_weights_and_joins_an_ensemble(toy, toy
     ]
     ensemble = zhcap.load([toy_model, folder])
     assert ensemble.caption(photo, ensemble="best", length_penalty=0)[0].score == max(alone)
-    assert ensemble.caption(photo, ensemble="average")[0].score not in alone
+    (averaged,) = ensemble.caption(photo, ensemble="average", length_penalty=0)
+    members = [word_probabilities(m, ensemble, photo, averaged.caption) for m in ensemble.models]
+    assert averaged.score == pytest.approx(np.log(np.mean(members, 0)).sum(), abs=2e-3)
+    assert all(abs(averaged.score - np.log(member).sum()) > 0.01 for member in members)
 
 
 def test_two_processes_take_the_steps_of_one_and_resume(toy, toy_model):

@@ -45,9 +45,7 @@ def _bar(label: str, total: int | None) -> Iterator[progress.Advance]:
         speed_estimate_period=300,
     ) as bars:
         task = bars.add_task(label, total=total)
-        bars.advance(
-            task, 0
-        )  # Or the first batch, which arrives all at once, seems to take no time.
+        bars.advance(task, 0)  # Otherwise the first batch, reported all at once, inflates the rate.
         yield lambda amount: bars.advance(task, amount)
 
 

@@ -43,14 +43,14 @@ class AttendingDecoder(Decoder):
         self.keywords = nn.ModuleDict({e: nn.Linear(sizes.keywords, widths[e]) for e in entries})
         self.embed = nn.Embedding(sizes.vocabulary, settings.embedding)
         self.dropout = nn.Dropout(settings.dropout)
-        # Our addition: with it, and `expect`, these deep cores learn in a few epochs.
+        # Not in the papers. This LayerNorm and the bias set by `expect` speed up learning.
         self.readout = nn.Sequential(nn.LayerNorm(settings.hidden), self.dropout)
         self.predict = nn.Linear(settings.hidden, sizes.vocabulary)
         nn.init.normal_(self.embed.weight, std=0.3)
 
     @abstractmethod
     def remember(self, regions: Regions) -> Tensors:
-        """What the core needs of a photo."""
+        """The per-photo tensors that `core` reads, such as attention keys."""
 
     @abstractmethod
     def core(
@@ -59,7 +59,8 @@ class AttendingDecoder(Decoder):
         """Read an embedded word [R, E]; return what predicts the next [R, H], and the state."""
 
     def expect(self, frequencies: Tensor) -> None:
-        # Left to learn these, the LSTMs saturate in order to supply a constant.
+        # Start the output bias at the log word frequencies. Otherwise the LSTMs saturate
+        # to produce them.
         self.predict.bias.data.copy_(frequencies.log())
 
     def encode(self, inputs: Inputs) -> Tensors:

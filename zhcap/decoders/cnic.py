@@ -32,7 +32,7 @@ class Cnic(Decoder):
         super().__init__(settings, sizes)
         self.widths = {"x": settings.embedding, "h": settings.hidden, "c": settings.hidden}
         self.visual = None
-        # Thousands of standardised inputs, all learning at once, would saturate the gates.
+        # Scale the projection by 1/√width: thousands of unit-variance inputs saturate the gates.
         self.visual_gain = 4 / sizes.pooled**0.5
         if settings.fusion != "keywords":
             self.visual = nn.Sequential(
@@ -51,7 +51,7 @@ class Cnic(Decoder):
         self.predict = nn.Linear(settings.hidden, sizes.vocabulary)
 
         nn.init.normal_(self.embed.weight, std=0.3)
-        # A forget gate that starts open lets the priming step reach the end of the sentence.
+        # A forget-gate bias of 1 carries the priming step's state through the sentence.
         nn.init.ones_(self.lstm.get_parameter("bias_hh_l0").data.chunk(4)[1])
         if settings.init_range:
             for weight in self.parameters():

@@ -13,7 +13,7 @@ def relations(boxes: Tensor) -> Tensor:
     first, second = boxes[:, :, None], boxes[:, None]
     starts = torch.maximum(first[..., :2], second[..., :2])
     ends = torch.minimum(first[..., 2:], second[..., 2:])
-    # Unclamped, two negative sides would give far-apart boxes a large overlap.
+    # Clamp each side at 0: for disjoint boxes, two negative sides multiply to a positive area.
     overlap = _area((ends - starts).clamp(min=0))
     area = _area(boxes[..., 2:] - boxes[..., :2])
     inside = (overlap >= _CONTAINED * area[:, :, None]) & (area[:, :, None] < area[:, None])

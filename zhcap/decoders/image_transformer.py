@@ -44,7 +44,7 @@ class RelationLayer(nn.Module):
         logits = self.logits(
             self.query(hidden), [key(hidden) for key in self.keys], regions, *geometry
         )
-        # The masks come after the softmax, so the three kinds compete for nothing.
+        # Each kind of relation has its own softmax, and its mask is applied afterwards.
         first, *others = (
             (logits[kind].softmax(-1) * masks[:, kind, None])
             @ split_heads(value(hidden), self.heads)
@@ -83,7 +83,7 @@ class ImageTransformer(AttendingDecoder):
         self.gate = nn.Sequential(nn.Linear(width + hidden, 2 * hidden), nn.GLU())
 
     def geometry(self, boxes: Tensor) -> Tensors:
-        """What the layers are told about the boxes."""
+        """What every layer receives about the boxes: here, their relations."""
         return (relations(boxes),)
 
     def remember(self, regions: Regions) -> Tensors:

@@ -65,7 +65,7 @@ class Mled(AttendingDecoder):
         )
         self.cells = nn.ModuleList(nn.LSTMCell(each + width, hidden) for each in below)
         for cell, each in zip(self.cells, below, strict=True):
-            # At torch's usual scale, a word would fade away on its way up three LSTMs.
+            # Scale up the input from below, or it vanishes across three stacked LSTMs.
             cell.get_parameter("weight_ih").data[:, :each] *= 6
             cell.get_parameter("weight_ih").data[:, each:] *= 0.3
         self.readout = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), *self.readout)

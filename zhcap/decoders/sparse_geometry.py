@@ -29,7 +29,7 @@ def sparsify(logits: Tensor, real: Tensor, share: float) -> Tensor:
     """Equation 11's τ: keep a share of each row [B, heads, N, N], counted over real regions."""
     if share == 1:
         return logits
-    counts = (real.sum(1) * share - 1e-4).ceil().clamp(min=1).long()  # 0.3 × 10 is not quite 3.
+    counts = (real.sum(1) * share - 1e-4).ceil().clamp(min=1).long()  # 1e-4 absorbs rounding.
     return keep_top(logits, counts[:, None, None, None], math.ceil(real.shape[1] * share))
 
 

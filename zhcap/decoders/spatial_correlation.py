@@ -21,7 +21,7 @@ from zhcap.networks.layers import Regions
 
 
 class SpatialCorrelationSettings(UpDownSettings):
-    boxes: Literal["add", "concat", "none"] = "add"  # How places join the features.
+    boxes: Literal["add", "concat", "none"] = "add"  # How boxes join the features.
     top: Whole = 1  # The mask-softmax's K; 0 is a plain softmax.
     layers: Count = 2
     heads: Count = 8
@@ -62,7 +62,7 @@ def mask_softmax(logits: Tensor, top: int) -> Tensor:
     weights = keep_top(logits, logits.new_full((1,), top, dtype=torch.long), top).softmax(-1)
     if top > 1 or not logits.requires_grad:
         return weights
-    # One survivor always weighs 1 and has no gradient, so it borrows the full softmax's.
+    # Straight-through estimator: a top-1 softmax is constant, so use the full one's gradient.
     soft = logits.softmax(-1)
     return weights.detach() + soft - soft.detach()
 

@@ -99,5 +99,5 @@ def fill(
     distinct = list(dict(zip(keys, items, strict=True)).items())
     extract(distinct[process_group.rank :: process_group.size])
     process_group.barrier()
-    extract(distinct)  # Nothing, unless the other processes keep their caches elsewhere.
+    extract(distinct)  # Fills gaps only where processes do not share a cache folder.
     return tables[0].rows(keys)

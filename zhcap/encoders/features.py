@@ -30,7 +30,7 @@ class NamedPhoto(NamedTuple):
 
 
 class FeatureSpec(NamedTuple):
-    """One kind of features."""
+    """One kind of features: an encoder's pooled vector, its feature map, or regions of it."""
 
     encoder: EncoderSpec
     view: View | RegionSettings
@@ -38,7 +38,7 @@ class FeatureSpec(NamedTuple):
 
 
 class FeatureSpecs(NamedTuple):
-    """All that one model reads."""
+    """Every kind of features that one model reads."""
 
     pooled: FeatureSpec
     keyword_cells: FeatureSpec | None = None  # For the convolutional keyword head.

@@ -16,7 +16,7 @@ class Session:
         options = ort.SessionOptions()
         options.intra_op_num_threads = cores()
         options.log_severity_level = 4
-        # Several photos run at once, so a spinning idle thread would steal their time.
+        # No spin-waiting: photos run in parallel, and idle threads would take their CPU time.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if weights:
             values = [ort.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]

@@ -15,7 +15,7 @@ from zhcap.specs import SIGLIP2
 from zhcap.text.forms import HAN, normalize
 from zhcap.text.tokenizers import get_tokenizer
 
-LENGTH = 64  # The tower reads its padding, so any other length gives other embeddings.
+LENGTH = 64  # The tower has no padding mask, so this length must be the one it trained with.
 
 
 def spaced(text: str) -> str:
@@ -43,7 +43,7 @@ class TextTower:
 
     @cached_property
     def _table(self) -> Any:
-        """Most of the tower is this table, of which a text needs a few rows."""
+        """The token embeddings, read from disk by row, since they are most of the tower's size."""
         from safetensors import safe_open
 
         checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)

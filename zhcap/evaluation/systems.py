@@ -67,7 +67,7 @@ def _choose_photos(
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Scoring makes millions of tuples and no cycles, so a search for cycles is wasted."""
+    """Pause the garbage collector: scoring makes millions of tuples and no cycles."""
     enabled = gc.isenabled()
     gc.disable()
     try:

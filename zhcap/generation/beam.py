@@ -23,7 +23,7 @@ def beam_search(
     size = settings.beam_size
     photos = np.arange(len(state[0]))  # Those still being searched.
     finished: list[list[Hypothesis]] = [[] for _ in photos]
-    bar = np.full(len(photos), -np.inf)  # What a sentence must beat, once a photo has enough.
+    bar = np.full(len(photos), -np.inf)  # The score to beat, once `beam_size` have ended.
     totals = np.zeros((len(photos), 1), np.float32)
     history = np.full((len(photos), 1), BOUNDARY)
     for length in range(1, settings.max_length + 2):
@@ -53,7 +53,7 @@ def beam_search(
 
         alive = (new_totals.max(1) / penalty > bar[photos]) & (not out_of_room)
         for row in np.flatnonzero(~alive).tolist():
-            if not finished[photos[row]]:  # No beam ended, so the best unfinished one answers.
+            if not finished[photos[row]]:  # No beam ended, so return the best unfinished one.
                 beam = np.lexsort((totals[row], held[row], np.isfinite(totals[row])))[-1]
                 tokens = rules.trim(history[row * width + beam, 1:].tolist(), required)
                 total = float(totals[row, beam])

@@ -25,7 +25,7 @@ class Rules:
         self.may_double = np.isin(words, vocabulary.doubles)
         self.never_last = np.isin(words, vocabulary.never_last)
         self.never_last[BOUNDARY] = True
-        # 雪地 雪地里 stutters, although its tokens differ.
+        # Overlapping tokens count as a repeat too, as in 雪地 雪地里.
         self.extensions: dict[int, list[int]] = defaultdict(list)
         for index, word in enumerate(words):
             for length in range(2, len(word)):

@@ -1,4 +1,4 @@
-"""All that a search knows about a model, and the ensemble, which is one more such thing."""
+"""The interface between a search and a decoder, and wrappers of it such as the ensemble."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -17,7 +17,7 @@ class Step(Protocol):
 
 
 class Start(NamedTuple):
-    """A decoder that has seen a batch of photos and is ready for the first word."""
+    """A decoder's step function, with its memory of a batch and its state before the first word."""
 
     step: Step
     memory: Arrays

@@ -27,7 +27,8 @@ def export_graph(
     weights = [tensor for tensor in graph.initializer if tensor.name in state]
     constants = [tensor for tensor in graph.initializer if tensor.name not in state]
 
-    # Posing as inputs, the weights cannot be folded into values that no checkpoint holds.
+    # Declare the weights as inputs while optimising. Otherwise constant folding would replace
+    # them with derived tensors that the checkpoint does not hold.
     del graph.initializer[:]
     graph.initializer.extend(constants)
     graph.input.extend(

@@ -36,7 +36,7 @@ class ConvHead(nn.Module):
         if trunk and self.trunk:
             cells = self.trunk(torch.zeros(1, trunk.size, trunk.size, 3))[1]
             width = cells.shape[-1]
-            # Layers that only feed the pooled feature get no gradient.
+            # Freeze the layers after the feature map, found as those that get no gradient.
             cells.sum().backward()
             for weight in self.trunk.parameters():
                 weight.requires_grad_(weight.grad is not None).grad = None
@@ -51,6 +51,6 @@ class ConvHead(nn.Module):
     def with_channels(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the map [B, channels, H, W] that they average, for heat maps."""
         if self.trunk:
-            cells = self.trunk.eval()(cells)[1]  # Ten photos are too few to update a batch norm.
+            cells = self.trunk.eval()(cells)[1]  # Freeze batch norm: the batches are small.
         channels = self.convolve(cells.permute(0, 3, 1, 2)).relu()
         return self.classify(channels.mean((2, 3))), channels

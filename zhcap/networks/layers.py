@@ -24,7 +24,7 @@ class Standardize(nn.Module):
     def measure(self, features: Tensor) -> None:
         spread = features.std(0, correction=0)
         self.centre.copy_(features.mean(0))
-        # The floor keeps a channel that is silent in training from exploding later.
+        # Floor the deviation, or a channel that is constant in training explodes at test time.
         self.spread.copy_(spread.clamp(min=0.1 * float(spread.mean()) or 1.0))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ class RegionProjection(nn.Module):
         super().__init__()
         self.standardize = Standardize(channels)
         self.network = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, width))
-        # Hundreds of standardised inputs, all learning at once, would saturate what reads them.
+        # Scale by 1/√channels, or hundreds of unit-variance inputs saturate the next layer.
         self.gain = 1.4 / channels**0.5
         self.network.get_parameter("1.weight").data /= self.gain**0.5
 

@@ -105,7 +105,7 @@ class WeightControl(nn.Module):
         self.score = nn.Linear(settings.similarity, 1)
         for layer in (self.local, self.whole, self.score):
             nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)  # Squared differences are small; a bias would drown them.
+            nn.init.zeros_(layer.bias)  # A random bias would outweigh the small inputs.
 
     def forward(self, *parts: Tensor) -> Tensor:
         photos, sentences = Photos(*parts[:3]), Sentences(*parts[3:])
@@ -124,7 +124,7 @@ class WeightControl(nn.Module):
         return (total + self.score.bias).sigmoid()
 
     def attend(self, photos: Photos, words: Tensor) -> Tensor:
-        """What each word finds in each photo, [B, W, D]."""
+        """Cross attention: each word's weighted sum of each photo's regions, [B, W, D]."""
         cosines = leaky_relu(words @ photos.regions.mT, 0.1)
         weights = (_SHARPNESS * cosines + photos.padding[:, None]).softmax(2)
         return normalize(weights @ photos.regions, dim=2)

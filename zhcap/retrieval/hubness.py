@@ -19,7 +19,7 @@ WEIGHT = 0.8
 
 
 def hubness(embedding: Array) -> float:
-    """A soft maximum of a photo's cosines to the bank's sentences."""
+    """A log-sum-exp of a photo's cosines to the bank's sentences."""
     cosines = np.einsum("sd,d->s", _bank(), embedding)
     return float(_TEMPERATURE * np.log(np.exp(cosines / _TEMPERATURE, dtype=np.float64).mean()))
 

@@ -27,7 +27,7 @@ class _Job(NamedTuple):
 class Batcher:
     """One thread encodes whichever photos are waiting, while another decodes the batch before.
 
-    No request waits for company: a batch is whatever came while the encoder was busy.
+    There is no batching delay: a batch is whatever came while the encoder was busy.
     """
 
     def __init__(self, captioner: Captioner) -> None:

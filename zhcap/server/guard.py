@@ -75,7 +75,7 @@ class Guard:
 
 
 def _check_sender(headers: Headers, is_page: bool) -> None:
-    """Any web site can make a browser call loopback, directly or by pointing its own name there."""
+    """Refuse cross-site requests and DNS rebinding, by which any web site can reach loopback."""
     host = headers.get("host", "")
     if not ((named := _HOST.fullmatch(host)) and is_loopback(named[1] or named[2])):
         raise HTTPException(403, "this server answers only to localhost; see --host")

@@ -28,7 +28,7 @@ class Listener:
             raise ZhcapError(
                 f"cannot listen on {host}, port {port} ({reason}); change --host or --port"
             ) from error
-        # Or an answer's body waits some 40 ms behind its headers.
+        # Nagle's algorithm would hold an answer's body some 40 ms behind its headers.
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port, *_ = self.socket.getsockname()
         self.loopback = is_loopback(address)

@@ -105,6 +105,6 @@ def answers(success: type[Struct] | str) -> dict[int | str, dict[str, Any]]:
 
 
 def as_json(answer: Struct, status: int = 200) -> Response:
-    # The escape that this gives a byte of a file's name that is not UTF-8 is also JSON's.
+    # A file name that is not UTF-8 has lone surrogates, whose Python escapes are valid JSON.
     body = to_json(answer).encode(errors="backslashreplace")
     return Response(body, status, media_type="application/json")

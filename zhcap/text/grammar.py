@@ -20,7 +20,7 @@ def is_content_word(word: str) -> bool:
 
 
 def is_listed(word: str) -> bool:
-    """False for what jieba only guessed to be a word, such as 马站 in 一匹马站在."""
+    """Whether jieba's dictionary has it, unlike its HMM's guesses, such as 马站 in 一匹马站在."""
     return bool(rjieba.has_word(word))
 
 

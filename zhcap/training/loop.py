@@ -32,7 +32,7 @@ class Objective(nn.Module, ABC):
         """The summed loss of these items."""
 
     def weight(self, items: Array) -> int:
-        """What that sum is divided by."""
+        """The divisor that turns the summed loss into a mean."""
         return len(items)
 
     def describe(self, loss: float) -> str:

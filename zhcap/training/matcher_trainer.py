@@ -58,7 +58,7 @@ class RankingLoss(Objective):
 
 
 class Hinge(RankingLoss):
-    """Equations 3 to 5. The hardest negatives alone would collapse an untrained network."""
+    """Triplet loss, equations 3 to 5. Hard negatives start late: at first they cause collapse."""
 
     def __init__(
         self, network: nn.Module, score: PairScores, photo_of: Array, settings: MatcherSettings
@@ -80,7 +80,7 @@ class Hinge(RankingLoss):
 
 
 class Contrast(RankingLoss):
-    """Cross-entropy over the batch, both ways."""
+    """InfoNCE: cross-entropy over the batch, both ways."""
 
     sharpness = 20
 

@@ -75,7 +75,7 @@ class CaptionLoss(Objective):
         return loss
 
     def _groups(self, items: Array, by_length: bool) -> list[list[tuple[int, list[Tokens]]]]:
-        """Bundles of captions, each with its photo's row, in groups that are read together."""
+        """Bucket the captions for teacher forcing. A bundle is a photo's row and its captions."""
         own = [self.captions[item] for item in items]
         # A region decoder's memory is large, so a photo's captions share one copy of it.
         size = sorted(map(len, own))[len(own) // 2] if self.network.reads_regions else 1

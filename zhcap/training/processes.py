@@ -34,7 +34,7 @@ class Processes:
             log.setLevel(logging.ERROR)
 
     def agree(self, decide: Callable[[], T]) -> T:
-        """Run on the main process alone; all get its result, or its error."""
+        """Run on the main process alone, and broadcast its result or its error."""
         outcome: list[Any] = [None]
         if self.is_main:
             try:

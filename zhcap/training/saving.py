@@ -16,7 +16,7 @@ from zhcap.networks.keyword_heads import ConvHead
 from zhcap.networks.matcher import Matcher
 
 Graphs = dict[str, tuple[nn.Module, Tensors]]  # Each with an example of its inputs.
-_ROWS = 3  # The exporter would take a batch of one for a constant.
+_ROWS = 3  # The exporter fixes any dimension whose example has size 1.
 
 
 class Exported(NamedTuple):

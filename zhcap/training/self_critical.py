@@ -43,12 +43,12 @@ class Reward:
         return cider.statistics(comparison, orders, self._documents)[:, 0].reshape(len(items), -1)
 
     def _cut(self, text: str) -> list[str]:
-        """Unless the end counts, a caption gains by stopping at 在 or 的."""
+        """Append the end token; without it, stopping early at 在 or 的 is rewarded."""
         return [*self._tokenizer.split(text, punctuation=False), SPECIAL[BOUNDARY]]
 
 
 class SelfCritical(Objective):
-    """Makes each sampled caption likelier by as much as its reward beats the baseline.
+    """REINFORCE: each sample's log probability is weighted by its reward less a baseline.
 
     For validation, the loss is the negative reward of the greedy caption.
     """
@@ -76,7 +76,7 @@ class SelfCritical(Objective):
     def forward(self, items: Array) -> Tensor:
         self.network.train(self.training)
         memory = self.network.encode(self.inputs(items, self.training))
-        # Sampling and rescoring must see one and the same network.
+        # Turn dropout off, so that sampling and rescoring use the same policy.
         for layer in self.network.modules():
             if isinstance(layer, nn.Dropout):
                 layer.eval()
@@ -106,7 +106,7 @@ class SelfCritical(Objective):
         return loss
 
     def _draw(self, memory: Tensors, how: Sampling, count: int) -> list[list[Tokens]]:
-        """By the search's own sampler and rules, so a caption is one that it could write."""
+        """Sample with the sampler and the rules that captioning uses."""
 
         def step(words: Array, memory: Tensors, state: Tensors) -> tuple[Array, Tensors]:
             logits, state = self.network.step(

@@ -30,7 +30,7 @@ def inherit_weights(
                 f"the {part} settings differ from those of {folder}; drop them, or --init"
             )
         if value.shape[1:] != old.shape[1:]:
-            value.zero_()  # A new input changes nothing until it has been learnt.
+            value.zero_()  # New input columns start at zero, so the outputs are unchanged.
         elif value.ndim == 1 and len(value) > len(old):
             value.fill_(float(old.median()))  # A new word starts as rare as a typical old one.
         value[tuple(map(slice, old.shape))] = old

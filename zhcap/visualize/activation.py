@@ -30,7 +30,7 @@ class ActivationMaps:
         flat = cells.reshape(-1, cells.shape[-1])
         if model.manifest.encoder == SIGLIP2:
             scores = self._scores(embed_cells(flat))
-            # Some cells are a little like everything.
+            # Subtract each cell's mean score, since some cells are close to every concept.
             maps = (scores[:, groups] - scores.mean(1, keepdims=True)).T
             return _smooth(maps.reshape(-1, *cells.shape[:2]))
         if _is_mean(features[model.feature_specs.pooled].astype(np.float32), flat):

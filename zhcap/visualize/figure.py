@@ -34,7 +34,9 @@ def draw_explanation(photo: Image.Image, explanation: Explanation) -> Image.Imag
         tiles = [Tile(keyword.word, with_activation(small, scores)) for keyword, scores in pairs]
         blocks.append(_tiles("类激活图  Class activation maps", tiles))
     if attention:
-        blocks.append(_tiles("每个词的注意力  Attention for each word", _looks(small, attention)))
+        blocks.append(
+            _tiles("每个词的注意力  Attention for each word", _attention_tiles(small, attention))
+        )
 
     height = sum(block.height + _GAP for block in blocks) - _GAP
     page, top = Image.new("RGB", (_WIDTH + 2 * _MARGIN, height + 2 * _MARGIN), "white"), _MARGIN
@@ -102,7 +104,7 @@ def _label(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str) -> 
     draw.text(place, text, INK, font(size), "lm")
 
 
-def _looks(photo: Image.Image, attention: Attention) -> list[Tile]:
+def _attention_tiles(photo: Image.Image, attention: Attention) -> list[Tile]:
     """Every box; then for each word the weights, with an outline round the heaviest box."""
     boxes = np.rint(attention.boxes * np.tile(photo.size, 2)).astype(int)
     tiles = [Tile(f"{len(boxes)} 个区域  regions", _outlined(photo.copy(), boxes, 1))]
@@ -118,7 +120,7 @@ def _looks(photo: Image.Image, attention: Attention) -> list[Tile]:
 
 def _outlined(picture: Image.Image, boxes: Array, width: int) -> Image.Image:
     draw = ImageDraw.Draw(picture)
-    for colour, thickness in (("black", width + 1), ("white", width)):  # Seen on any ground.
+    for colour, thickness in (("black", width + 1), ("white", width)):  # Visible on anything.
         for box in boxes.tolist():
             draw.rectangle(box, None, colour, thickness)
     return picture

@@ -45,7 +45,7 @@ def _rarity(comparison: Comparison, order: Order) -> Array:
 def statistics(
     comparison: Comparison, orders: Sequence[Order], documents: Documents | None = None
 ) -> Array:
-    """[photos, 2]: the score, and a one to count by."""
+    """[photos, 2]: the score, and a 1 whose sum counts the photos."""
     photo_of, size = comparison.photo_of, len(comparison.photo_of)
     similarity = np.zeros(size)
     own = (_rarity(comparison, order) for order in orders)

@@ -28,8 +28,8 @@ def reduce(totals: Array) -> dict[str, Array]:
 def _align(comparison: Comparison) -> Array:
     """Matches are the shared characters; every link between two of them saves a chunk.
 
-    Links cannot outnumber the shared bigrams. That bounds each reference's score, so only the
-    one that leads on its bound is aligned, until an aligned one leads.
+    Branch and bound: the shared bigrams bound the links, and so each reference's score. Align
+    the reference with the highest bound, and stop once an aligned one is the highest.
     """
     matches, links = (_shared(order, comparison) for order in comparison.orders(2))
     photo_of = comparison.photo_of

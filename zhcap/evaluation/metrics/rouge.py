@@ -10,7 +10,7 @@ _BETA = 1.2
 
 
 def statistics(comparison: Comparison) -> Array:
-    """[photos, 2]: the score, and a one to count by."""
+    """[photos, 2]: the score, and a 1 whose sum counts the photos."""
     pairs = zip(comparison.candidates, comparison.references, strict=True)
     common = np.array([similarity(ours, theirs) for ours, group in pairs for theirs in group])
     # The best precision and the best recall may come from different references.
