@@ -10,14 +10,9 @@ captions:
   seg.flickr30kzhmbosontest.caption.txt: test
 translated: seg.flickr30kzhmbosontest.caption.txt
 sources:
-  - file: flickr30kzhbbosontrain
-    by_hand: &text >-
-      get Flickr30k-CN from its authors, at https://github.com/li-xirong/cross-lingual-cap,
-      and put this folder of it here, with its TextData
-  - file: flickr30kzhbbosonval
-    by_hand: *text
-  - file: flickr30kzhmbosontest
-    by_hand: *text
+  - file: flickr30k-cn.tar.gz # As linked from https://github.com/li-xirong/cross-lingual-cap
+    url: http://lixirong.net/data/mm2017/flickr30k-cn.tar.gz
+    unpack: true
   - file: flickr30k-images
     by_hand: >-
       request the photos with the form at https://shannon.cs.illinois.edu/DenotationGraph/,

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 import msgspec
+import yaml
 from msgspec import Meta, Struct, field
 
 from zhcap.common.files import StrPath, recipe_dir
 from zhcap.common.text_files import read_text
 from zhcap.errors import UsageError
 
-Count = Annotated[int, Meta(ge=1)]
-Whole = Annotated[int, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
 S = TypeVar("S", bound=Struct)
@@ -179,10 +180,14 @@ def _check_keys(values: Mapping[str, Any], kind: type[Struct], prefix: str) -> N
         if key not in known:
             choices = [prefix + name for name in _all_keys(kind)]
             by_name = [choice for choice in choices if choice.endswith(f".{key}")]
-            nearest = by_name or difflib.get_close_matches(f"{prefix}{key}", choices, 1, 0)
-            raise UsageError(f"unknown setting '{prefix}{key}'; did you mean '{nearest[0]}'?")
+            raise unknown_setting(f"{prefix}{key}", by_name[:1] or choices)
         if isinstance(value, dict) and hasattr(known[key], "__struct_fields__"):
             _check_keys(value, known[key], f"{prefix}{key}.")
+
+
+def unknown_setting(key: str, choices: Iterable[str]) -> UsageError:
+    (nearest,) = difflib.get_close_matches(key, choices, 1, 0)
+    return UsageError(f"unknown setting '{key}'; did you mean '{nearest}'?")
 
 
 def _all_keys(kind: type[Struct]) -> list[str]:
@@ -246,9 +251,23 @@ def read_settings(path: Path) -> dict[str, Any]:
     return values
 
 
+class _UniqueKeyLoader(yaml.SafeLoader):  # type: ignore[misc]
+    """YAML forbids a repeated key, but PyYAML quietly keeps the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise ValueError(
+                    f"the key '{key.value}' is repeated on line {key.start_mark.line + 1}"
+                )
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def _load_yaml(text: str, origin: str) -> Any:
     try:
-        return msgspec.yaml.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+        return yaml.load(text, _UniqueKeyLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         problem = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ")[:200]
         raise UsageError(f"{origin} is not valid YAML ({problem}); correct it") from error

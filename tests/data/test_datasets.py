@@ -13,6 +13,7 @@ import pytest
 from conftest import run
 
 from zhcap.common.files import file_digest
+from zhcap.common.hub import through_mirror
 from zhcap.data.dataset import SPLITS, load_dataset, photo_files
 from zhcap.data.fetch import fetch_dataset
 from zhcap.data.recipes import DataRecipe, Download, known_recipes
@@ -123,7 +124,8 @@ def test_seeded_splits_survive_new_photos_and_reordering():
     few, many = splits(range(200)), splits(reversed(range(1000)))
     assert few.items() <= many.items()
     assert all(70 < list(many.values()).count(name) < 130 for name in ("val", "test"))
-    assert sorted(splits(range(3)).values()) == ["test", "train", "val"]
+    for count in range(1, 30):
+        assert splits(range(count)).items() <= few.items()
 
 
 def test_a_missing_photo_does_not_borrow_its_namesake():
@@ -233,3 +235,35 @@ def test_a_second_caption_file_is_never_chosen_silently():
     write({"d/captions.jsonl": '{"image": "a.jpg", "caption": "猫"}'})
     with pytest.raises(DataError, match="several caption files"):
         load_dataset("d")
+
+
+@pytest.mark.parametrize("namesake", ["2024/2.jpg", "2.jpg", "old/2024/2.jpg"])
+def test_a_caption_never_meets_another_folders_photo(namesake):
+    captions = "image,caption\n2023/1.jpg,狗\n2023/2.jpg,猫"
+    write({"d/c.csv": captions, "d/2023/1.jpg": "A", f"d/{namesake}": "B"})
+    assert [bool(example.file) for example in load_dataset("d").examples] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["1", "2023/1.JPG", "../2023/1.jpg", r"D:\照片\x\2023\1.jpg"])
+def test_folders_that_only_one_side_gives_do_not_matter(name):
+    write({"d/c.csv": f"image,caption\n{name},狗", "d/x/2023/1.jpg": "A"})
+    assert list(contents(load_dataset("d"))) == [b"A"]
+
+
+def test_two_folders_do_not_share_one_bare_photo():
+    write({"d/c.csv": "image,caption\ncats/1.jpg,猫\ndogs/1.jpg,狗", "d/1.jpg": "A"})
+    assert [example.file for example in load_dataset("d").examples] == [None, None]
+
+
+def test_the_plain_sidecar_of_a_photo_with_no_namesake_comes_first():
+    write({"d/a.jpg": "A", "d/a.txt": "手写", "d/a.jpg.txt": "机器"})
+    assert load_dataset("d").examples[0].captions == ["手写"]
+
+
+def test_a_link_to_the_hub_goes_to_its_mirror(server, monkeypatch):
+    recipe = offer(server, zipped("a.txt"))
+    recipe.sources[0].url = known_recipes()["coco-cn"].sources[0].url
+    monkeypatch.setenv("HF_ENDPOINT", mirror := f"http://127.0.0.1:{server.server_port}/")
+    assert through_mirror(recipe.sources[0].url).startswith(f"{mirror}datasets/AIMClab-RUC/")
+    fetch_dataset(recipe, Path("d"))
+    assert (server.starts, Path("d/a.txt").exists()) == ([0], True)

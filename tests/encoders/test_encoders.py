@@ -167,7 +167,7 @@ def test_the_cache_goes_by_content_and_extracts_nothing_twice(toy, monkeypatch):
 
 
 def key(number):
-    return number.to_bytes(16, "little")
+    return (number + 1).to_bytes(16, "little")
 
 
 def fill(numbers):

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import mimetypes
 import re
 import signal
 import socket
@@ -61,6 +62,14 @@ def begin_upload(client, length):
 
 def status_on(connection):
     return int(connection.recv(4096).split()[1])
+
+
+def test_scripts_keep_their_type_whatever_the_system_calls_them():
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)  # As some Windows registries have it.
+    with serving(None) as (client, _):
+        types = [client.get(f"/page/{n}").headers["content-type"] for n in ("main.js", "style.css")]
+    assert [kind.split(";")[0] for kind in types] == ["text/javascript", "text/css"]
 
 
 def test_the_command_serves_on_loopback_and_stops_cleanly():

@@ -2,9 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from zhcap.errors import ZhcapError
@@ -17,6 +20,7 @@ _SYSTEM_NAMES = {
     *"__macosx @eadir @recycle #recycle #snapshot $recycle.bin lost+found".split(),
     *("system volume information", "thumbs.db", "ehthumbs.db", "desktop.ini"),
 }
+_SCRATCH_ENDING = re.compile(r"[0-9a-f]{8}\.partial$")
 _VIDEO = ".3gp .avi .flv .lrv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split()
 _RAW = (
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .kdc .mef .mos .mrw .nef .nrw .orf "
@@ -39,18 +43,57 @@ def recipe_dir(kind: str) -> Path:
 
 
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
-    """Yield a scratch path, file or folder, that becomes `target` if the block succeeds."""
+def atomic(target: Path, like: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, file or folder, that becomes `target` if the block succeeds.
+
+    A file keeps its owner and permissions, and a link keeps leading to it. A new file takes
+    those of `like`.
+    """
+    target = Path(os.path.realpath(target))
     target.parent.mkdir(parents=True, exist_ok=True)
-    # Cut short, because the target's own name may be as long as the system allows.
-    scratch = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    scratch = target.with_name(f"{_scratch_prefix(target)}{os.urandom(4).hex()}.partial")
+    pattern = next((file for file in (target, like) if file and file.is_file()), None)
     try:
+        if pattern:
+            scratch.touch(0o600)
         yield scratch
+        if pattern:
+            _copy_access(pattern, scratch)
         os.replace(scratch, target)
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(targets: Iterable[Path]) -> None:
+    """Those that a killed run left for these targets. Other runs may be writing other targets."""
+    prefixes: dict[Path, set[str]] = defaultdict(set)
+    for target in (Path(os.path.realpath(target)) for target in targets):
+        # The second form is that of 0.2.0.
+        prefixes[target.parent] |= {_scratch_prefix(target), f".{target.name[:40]}."}
+    for folder, own in prefixes.items():
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                if (ending := _SCRATCH_ENDING.search(name)) and name[: ending.start()] in own:
+                    os.unlink(folder / name)
+
+
+def _scratch_prefix(target: Path) -> str:
+    """Cut short, because the target's own name may be as long as the system allows."""
+    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
+
+
+def _copy_access(source: Path, copy: Path) -> None:
+    status = source.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # Only root may give a file away, but a member keeps its group.
+            os.chown(copy, -1, status.st_gid)
+            os.chown(copy, status.st_uid, -1)
+    with suppress(OSError):  # FAT and some network shares have no permissions.
+        shutil.copystat(source, copy)  # With access control lists.
+    with suppress(OSError):
+        os.utime(copy)
 
 
 def write_bytes(target: Path, content: bytes) -> None:

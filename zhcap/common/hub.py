@@ -1,10 +1,13 @@
 """Files from the Hugging Face hub. Only weights and settings are fetched, never code."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from zhcap.errors import DownloadError, first_line
+
+_HUB = "https://huggingface.co"
 
 
 @contextmanager
@@ -38,3 +41,10 @@ def fetch_file(name: str, file: str, revision: str) -> Path:
 
     with downloading(name):
         return Path(hf_hub_download(name, file, revision=revision))
+
+
+def through_mirror(url: str) -> str:
+    """A link to the hub goes to `HF_ENDPOINT`, as the hub client's own requests do."""
+    if url.startswith(f"{_HUB}/") and (mirror := os.environ.get("HF_ENDPOINT")):
+        return mirror.rstrip("/") + url.removeprefix(_HUB)
+    return url

@@ -1,11 +1,15 @@
 """Ordered, bounded streams of work."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from itertools import islice
 from typing import NamedTuple, TypeVar
+
+from zhcap.common.cpu_quota import cpu_quota
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +31,13 @@ def cores() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit() and int(limit) > 0:
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _usable_cores()
+
+
+@cache
+def _usable_cores() -> int:
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(seen, math.ceil(cpu_quota() or seen))
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -9,14 +9,18 @@ MAX_BYTES = 2 << 30
 _ENCODINGS = ["utf_8", "gb18030", "utf_16", "utf_32"]
 
 
-def read_text(path: Path) -> str:
+def decode_text(content: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return None if match is None else str(match)
+
+
+def read_text(path: Path) -> str:
     if not path.exists() or path.is_dir():
         raise DataError(f"there is no file {path}; check the path")
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is over {MAX_BYTES >> 30} GB; split it into smaller files")
-    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    if (text := decode_text(path.read_bytes())) is None:
         raise DataError(f"{path} is not text in UTF-8, GBK or UTF-16; save it as UTF-8")
-    return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

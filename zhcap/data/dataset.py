@@ -16,6 +16,7 @@ from zhcap.errors import DataError
 from zhcap.records import PhotoFile
 
 SPLITS = ("train", "val", "test")
+_HELD_OUT_SHARE = 0.1
 TOY_MARKER = ".zhcap-toy"
 
 
@@ -36,6 +37,7 @@ class Dataset:
     sentences: list[Example]
     translated: Path | None = None
     seeded: bool = False  # Whether zhcap chose any of the splits.
+    unsplit: bool = False  # Whether it chose all of them.
     empty_captions: int = 0
     unlisted: int = 0  # Captioned photos that the split lists leave out.
     in_two_splits: list[str] = field(default_factory=list)
@@ -75,6 +77,7 @@ def load_dataset(
         dataset.unlisted = len({entry.photo for entry in entries if not entry.split})
         entries = [entry for entry in entries if entry.split]
     _group(dataset, [entry for entry in entries if entry.text], Path(images or folder))
+    dataset.unsplit = not any(example.split for example in dataset.examples)
     dataset.seeded = assign_splits(dataset.examples, with_test=True)
     return dataset
 
@@ -101,24 +104,30 @@ def photo_files(examples: list[Example]) -> dict[str, PhotoFile]:
 
 def assign_splits(examples: list[Example], with_test: bool) -> bool:
     """Fill in what splits are lacking, by a hash of the name, so that adding photos moves none."""
-
-    def position(example: Example) -> float:
-        digest = hashlib.sha256(b"zhcap:" + os.fsencode(stem_of(example.name))).digest()
-        return int.from_bytes(digest[:8], "big") / 2**64
-
     given = {example.split for example in examples}
     lacking = ["test"] if with_test and not any(given) else []
     lacking += [] if "val" in given else ["val"]
     for example in examples:
-        example.split = example.split or "train"
-    for split in lacking:
-        # Test photos come from one end of the range, and validation photos from the other.
-        pool = [e for e in examples if e.split == "train"]
-        distances = [position(e) if split == "test" else 1 - position(e) for e in pool]
-        limit = max(0.1, min(distances)) if len(pool) > 1 else -1
-        for example, distance in zip(pool, distances, strict=True):
-            example.split = split if distance <= limit else "train"
+        if example.split in ("", "train"):
+            near = (split for split in lacking if _distance(example, split) <= _HELD_OUT_SHARE)
+            example.split = next(near, "train")
     return bool(lacking and examples)
+
+
+def ensure_split(examples: list[Example], split: str) -> None:
+    """The hash may give a split of a small set nothing; it then borrows a training example."""
+    pool = [example for example in examples if example.split == "train"]
+    if len(pool) > 1 and not any(example.split == split for example in examples):
+        nearest = min(_distance(example, split) for example in pool)
+        for example in (example for example in pool if _distance(example, split) == nearest):
+            example.split = split
+
+
+def _distance(example: Example, split: str) -> float:
+    """Test photos come from one end of the hash's range, and validation photos from the other."""
+    digest = hashlib.sha256(b"zhcap:" + os.fsencode(stem_of(example.name))).digest()
+    position = int.from_bytes(digest[:8], "big") / 2**64
+    return position if split == "test" else 1 - position
 
 
 def _folder_of(path: Path) -> Path:
@@ -167,4 +176,17 @@ def _locate(names: set[str], images: Path) -> dict[str, PhotoFile]:
             on_disk[file.relative_to(images).as_posix()] = file
         elif is_packed(file):
             on_disk.update(packed_photos(file))
-    return {name: on_disk[match] for name, match in match_names(names, on_disk).items()} | located
+    for name, match in match_names(names, on_disk).items():
+        # Where the folder 2023 is there, 2023/a.jpg is not the a.jpg that lies beside it.
+        if not (
+            name.count("/") > match.count("/") and _is_subfolder(Path(name).parent, images, match)
+        ):
+            located.setdefault(name, on_disk[match])
+    return located
+
+
+def _is_subfolder(folder: Path, images: Path, photo: str) -> bool:
+    """Whether the data set has this folder, and it is not the one that holds the photo."""
+    named = (images / folder).resolve()
+    inside = images.resolve() in named.parents and os.path.isdir(named)
+    return inside and named != (images / photo).parent.resolve()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 PHOTO_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif .hif .avif".split()
+    ".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif .hif .avif .livp".split()
 )
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "restval", "训练", "训练集"], "train"),

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from zhcap.common import progress
+from zhcap.common import hub, progress
 from zhcap.common.files import atomic, file_digest
 from zhcap.data.recipes import DataRecipe, Download
 from zhcap.errors import DownloadError, first_line
@@ -36,7 +36,7 @@ def fetch_dataset(recipe: DataRecipe, folder: Path) -> list[Download]:
                     f"{target} is not the published file; move it away, and fetch again"
                 )
         elif source.url:
-            _download(source, source.url, target)
+            _download(source, hub.through_mirror(source.url), target)
         else:
             by_hand.append(source)
             continue

@@ -1,20 +1,27 @@
 """Captions in JSON: COCO, Karpathy, AI Challenger, MUGE, image folders and zhcap's own lines."""
 
+import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-
-import msgspec
 
 from zhcap.data import headers
 from zhcap.data.entries import AUTOMATIC, Columns, Entry
 from zhcap.errors import DataError
 
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can escape one, but it is no character.
+
 
 def read_json(text: str, columns: Columns) -> list[Entry]:
     try:
-        return read_records(_parse(text), columns)
+        entries = read_records(_parse(text), columns)
     except RecursionError as error:
         raise DataError("the JSON is nested too deeply to be a caption file") from error
+    for entry in entries:
+        if _LONE_SURROGATE.search(shown := f"{entry.photo} {entry.text} {entry.tags}"):
+            raise DataError(f"{shown[:60]!r} has half of a surrogate pair; repair the file")
+    return entries
 
 
 def read_records(data: Any, columns: Columns = AUTOMATIC) -> list[Entry]:
@@ -28,18 +35,27 @@ def read_records(data: Any, columns: Columns = AUTOMATIC) -> list[Entry]:
 
 
 def _parse(text: str) -> Any:
+    # Python's own `json.dump` writes NaN and Infinity; pandas means an empty cell by NaN.
+    decode = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=lambda _: None).decode
     try:
-        return msgspec.json.decode(text)
-    except msgspec.DecodeError as error:
+        return decode(text)
+    except ValueError as error:
         whole = error
     records: list[Any] = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            records += [msgspec.json.decode(line)] if line.strip() else []
-        except msgspec.DecodeError as error:
-            where = f"line {number}: {error}" if records else whole
-            raise DataError(f"{where}; repair the file") from error
+            records += [decode(line)] if line.strip() else []
+        except ValueError as error:
+            where = f"line {number}: {getattr(error, 'msg', error)}" if records else whole
+            raise DataError(f"the JSON is malformed ({where}); repair the file") from error
     return records
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise DataError(f"the key {key[:80]!r} is repeated; keep one, or put its values in a list")
+    return values
 
 
 def _entries(data: Any, columns: Columns) -> Iterator[Entry]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from zhcap.data.entries import has_photo_suffix, list_some
@@ -21,7 +22,13 @@ class _Name(NamedTuple):
 def _parse(name: str) -> _Name:
     *folders, file = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
     stem, _, suffix = file.rpartition(".") if has_photo_suffix(file) else (file, "", "")
-    return _Name([part for part in reversed(folders) if part not in ("", ".")], stem, suffix)
+    named = takewhile(lambda part: part != "..", reversed(folders))
+    return _Name([part for part in named if part not in ("", ".")], stem, suffix)
+
+
+def folders_agree(first: str, second: str) -> bool:
+    """As far outwards as both names give them: 2023/a.jpg is not 2024/a.jpg, but may be a.jpg."""
+    return all(a == b for a, b in zip(_parse(first).folders, _parse(second).folders, strict=False))
 
 
 def stem_of(name: str) -> str:
@@ -41,32 +48,48 @@ def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     matches = {name: name for name in wanted if name in known}
     if len(matches) == len(wanted):
         return matches
-    # Keyed by the stem, and by the stem with more and more of its folders.
-    index: dict[tuple[str, ...], list[tuple[str, _Name]]] = defaultdict(list)
+    # Keyed by the stem and its folders; `inside` also has each name under its shorter forms.
+    whole: dict[tuple[str, ...], list[tuple[str, _Name]]] = defaultdict(list)
+    inside: dict[tuple[str, ...], list[tuple[str, _Name]]] = defaultdict(list)
     for name in known:
         parsed = _parse(name)
+        whole[(parsed.stem, *parsed.folders)].append((name, parsed))
         for depth in range(len(parsed.folders) + 1):
-            index[(parsed.stem, *parsed.folders[:depth])].append((name, parsed))
+            inside[(parsed.stem, *parsed.folders[:depth])].append((name, parsed))
 
     doubtful: dict[str, list[str]] = defaultdict(list)
     for name in wanted:
         if name in matches:
             continue
         own = _parse(name)
-        keys = ((own.stem, *own.folders[:depth]) for depth in range(len(own.folders), -1, -1))
-        if (key := next((key for key in keys if key in index), None)) is None:
+        key = (own.stem, *own.folders)
+        shorter = (whole[key[:size]] for size in range(len(key) - 1, 0, -1) if key[:size] in whole)
+        if not (found := inside.get(key) or next(shorter, None)):
             continue
-        found = [pair for pair in index[key] if pair[1].suffix == own.suffix] or index[key]
-        found = [pair for pair in found if len(pair[1].folders) == len(key) - 1] or found
+        found = [pair for pair in found if pair[1].suffix == own.suffix] or found
+        found = [pair for pair in found if pair[1].folders == own.folders] or found
         if len(found) > 1:
             choices = list_some(other for other, _ in found)
             raise DataError(f"the name {name} could mean {choices}; give its folder and extension")
         target, other = found[0]
-        other_folder = len(key) - 1 < min(len(own.folders), len(other.folders))
-        if other_folder or (own.suffix and other.suffix and own.suffix != other.suffix):
+        if own.suffix and other.suffix and own.suffix != other.suffix:
             doubtful[target].append(name)
         else:
             matches[name] = target
-    # old/a.png may mean new/a.jpg, but not if another name has a claim on that photo.
+    # a.png may mean a.jpg, but not if another name has a claim on that photo.
     taken = set(matches.values())
-    return matches | {n[0]: t for t, n in doubtful.items() if len(n) == 1 and t not in taken}
+    matches |= {n[0]: t for t, n in doubtful.items() if len(n) == 1 and t not in taken}
+    return _without_rivals(matches)
+
+
+def _without_rivals(matches: dict[str, str]) -> dict[str, str]:
+    """2023/a.jpg and 2024/a.jpg cannot both be a.jpg, and nothing says which of them is."""
+    claimants = defaultdict(list)
+    for name, target in matches.items():
+        claimants[target].append(name)
+    contested = {
+        target
+        for target, names in claimants.items()
+        if not all(folders_agree(*pair) for pair in combinations(names, 2))
+    }
+    return {n: target for n, target in matches.items() if n == target or target not in contested}

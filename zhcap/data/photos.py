@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,15 +12,22 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from zhcap.common.arrays import Array
+from zhcap.common.files import is_video_or_raw
+from zhcap.data.entries import has_photo_suffix
+from zhcap.data.photo_repair import repaired
 from zhcap.errors import PhotoError, first_line
 from zhcap.records import PhotoFile
 
 MAX_PIXELS = 300_000_000
+MAX_UNPACKED_BYTES = 256 << 20  # Of a Live Photo's still.
 Photo = PhotoFile | bytes | Image.Image
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF"]
 _TOO_LARGE = f"the photo has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
 _DAMAGED = "the file is cut short or damaged"
+_HEIF_BRANDS = b"heic heix heim heis hevc hevx hevm hevs mif1 msf1".split()
+_NOISE = 4  # Levels out of 255, once a photo is scaled down.
+_SPECK = 64  # The same, for single pixels.
 _UPRIGHT = {  # By EXIF orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -54,14 +62,39 @@ def read_thumbnail(photo: Photo, size: int) -> Image.Image:
 
 
 @contextmanager
-def _decoded(photo: Photo, size: int) -> Iterator[Image.Image]:
+def open_photo(photo: PhotoFile | bytes, size: int | None) -> Iterator[Image.Image]:
+    """Decoded as it is stored, with its metadata; at no less than `size` on a side, if given."""
+
+    def load(stream: IO[bytes]) -> Image.Image:
+        image = _open(stream)
+        if size:  # A JPEG decodes several times faster at a half, quarter or eighth of its size.
+            image.draft(None, (size, size))
+        image.load()  # This turns a TIFF, and drops its tag.
+        return image
+
+    with _stream(photo) as file:
+        stream = _still_of_live_photo(file)
+        try:
+            image = load(stream)
+        except (OSError, SyntaxError, ValueError, PhotoError) as error:
+            stream.seek(0)
+            is_repairable = stream.read(2) in (b"\xff\xd8", b"\x89P") and str(error) != _TOO_LARGE
+            stream.seek(0)
+            if not (content := is_repairable and repaired(stream.read())):
+                raise
+            image = load(io.BytesIO(content))
+        with image:
+            yield image
+
+
+@contextmanager
+def _decoded(photo: Photo, size: int | None) -> Iterator[Image.Image]:
     try:
         if isinstance(photo, Image.Image):
+            photo.load()
             yield _as_seen(photo)
             return
-        with _stream(photo) as stream, _open(stream) as image:
-            # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            image.draft(None, (size, size))
+        with open_photo(photo, size) as image:
             yield _as_seen(image)
     except PhotoError:
         raise
@@ -92,9 +125,12 @@ def looks_like_photo(file: Path, tiff: bool = True) -> bool:
         return tiff and _TOO_LARGE in (str(error), describe_failure(error))
 
 
-def is_blank(pixels: Array) -> bool:
-    """One flat colour, give or take compression noise."""
-    return bool(np.ptp(pixels.reshape(-1, 3), axis=0).max() <= 4)
+def is_blank(photo: Photo, pixels: Array) -> bool:
+    """One flat colour, give or take compression noise. `pixels` is the photo scaled down."""
+    if np.ptp(pixels.reshape(-1, 3), axis=0).max() > _NOISE:
+        return False
+    with _decoded(photo, None) as image:  # Scaling down averages away stars and thin lines.
+        return all(high - low <= _SPECK for low, high in image.getextrema())  # type: ignore[misc]
 
 
 def _stream(photo: PhotoFile | bytes) -> IO[bytes]:
@@ -103,30 +139,54 @@ def _stream(photo: PhotoFile | bytes) -> IO[bytes]:
     return io.BytesIO(photo if isinstance(photo, bytes) else photo.read_bytes())
 
 
+def _still_of_live_photo(stream: IO[bytes]) -> IO[bytes]:
+    """Cloud drives keep a Live Photo as `.livp`: a zip of one photo and one video."""
+    is_zip = stream.read(4) == b"PK\x03\x04"
+    stream.seek(0)
+    if not is_zip:
+        return stream
+    with zipfile.ZipFile(stream) as archive:
+        members = [m for m in archive.infolist() if not Path(m.filename).name.startswith(".")]
+        stills = [member for member in members if has_photo_suffix(member.filename)]
+        if len(stills) != 1 or not any(is_video_or_raw(member.filename) for member in members):
+            raise UnidentifiedImageError
+        if stills[0].file_size > MAX_UNPACKED_BYTES:
+            raise PhotoError(f"the zipped photo is over {MAX_UNPACKED_BYTES >> 20} MB; unzip it")
+        with archive.open(stills[0]) as still:
+            return io.BytesIO(still.read(MAX_UNPACKED_BYTES))
+
+
 def _open(stream: IO[bytes]) -> Image.Image:
     if not (start := stream.read(16)):
         raise PhotoError("the file is empty")
+    image: Image.Image
     try:
         image = Image.open(stream, formats=_FORMATS)
-    except UnidentifiedImageError:
-        from pillow_heif import register_heif_opener  # Slow to import, and seldom needed.
-
-        register_heif_opener()
-        try:
-            image = Image.open(stream, formats=["HEIF"])
-        except UnidentifiedImageError as error:
-            checks = (Image.OPEN[name][1] for name in [*_FORMATS, "HEIF"])
-            if any(is_signature and is_signature(start) for is_signature in checks):
-                raise PhotoError(_DAMAGED) from error
+    except UnidentifiedImageError as error:
+        if start[4:8] == b"ftyp" and start[8:12] in _HEIF_BRANDS:
+            image = _open_heif(stream)
+        elif any((accepts := Image.OPEN[name][1]) and accepts(start) for name in _FORMATS):
+            raise PhotoError(_DAMAGED) from error
+        else:
             raise
     if image.width * image.height > MAX_PIXELS:
         raise PhotoError(_TOO_LARGE)
     return image
 
 
+def _open_heif(stream: IO[bytes]) -> Image.Image:
+    """Not as a Pillow plugin, which would displace the host program's own HEIF encoder."""
+    from pi_heif import HeifImageFile  # Slow to import, and seldom needed.
+
+    stream.seek(0)
+    try:
+        return HeifImageFile(stream)
+    except SyntaxError as error:
+        raise PhotoError(_DAMAGED) from error
+
+
 def _as_seen(image: Image.Image) -> Image.Image:
     """Not `exif_transpose`: it writes the tags back, and fails on a camera's malformed one."""
-    image.load()  # This turns a TIFF, and drops its tag.
     try:
         turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:

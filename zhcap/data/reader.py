@@ -1,6 +1,7 @@
 """The one reader of caption files. It recognises a format by its content."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from zhcap.common.files import visible_files
@@ -42,13 +43,16 @@ def read_sidecars(folder: Path) -> list[Entry]:
     """`photo.txt` beside `photo.jpg`, with one caption on each line."""
     files = visible_files(folder)
     texts = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".txt"}
-    return [
-        Entry(photo.relative_to(folder).as_posix(), line.strip())
-        for photo in files
-        if has_photo_suffix(photo.name)
-        if (sidecar := texts.get(photo) or texts.get(photo.with_suffix("")))
-        for line in read_text(sidecar).strip().split("\n")
-    ]
+    photos = [file for file in files if has_photo_suffix(file.name)]
+    namesakes = Counter(photo.with_suffix("") for photo in photos)
+    entries: list[Entry] = []
+    for photo in photos:
+        short, full = texts.get(photo.with_suffix("")), texts.get(photo)
+        # As the writer does: a.txt comes first, unless a.jpg and a.png must be told apart.
+        if sidecar := (short or full) if namesakes[photo.with_suffix("")] == 1 else (full or short):
+            lines = read_text(sidecar).strip().split("\n")
+            entries += (Entry(photo.relative_to(folder).as_posix(), line.strip()) for line in lines)
+    return entries
 
 
 def _read_numbered(text: str) -> list[Entry]:

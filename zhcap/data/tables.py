@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,18 +11,30 @@ from typing import Any
 from zhcap.data import headers
 from zhcap.data.entries import SPLIT_NAMES, Columns, Entry, has_photo_suffix
 from zhcap.data.headers import Layout
+from zhcap.data.workbook_limits import check_workbook_size
 from zhcap.errors import DataError, first_line
 from zhcap.text.forms import HAN
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb")
 _SEPARATORS = "\t,;|，； "
 _HEAD_ROWS = 50  # How far down the header may be.
+_FORMULA = re.compile(r"'*\s*[-=+@＝＋－＠]")
 Row = list[str]
+
+
+def escape_formula(cell: str) -> str:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _unescape_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def read_workbook(path: Path, columns: Columns) -> list[Entry]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    check_workbook_size(path)
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
@@ -70,7 +83,7 @@ def _rows(text: str, separator: str, strict: bool = True) -> list[Row]:
         io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
     )
     try:
-        return [[cell.strip() for cell in row] for row in reader]
+        return [[_unescape_formula(cell.strip()) for cell in row] for row in reader]
     except csv.Error as error:
         if separator in "\t " or not strict:  # Programs that write these seldom quote.
             return [[cell.strip() for cell in line.split(separator)] for line in text.split("\n")]
@@ -90,7 +103,9 @@ def _sheet_rows(sheet: Any) -> list[Row]:
 
 
 def _cell_text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    is_whole = isinstance(value, float) and value.is_integer()
+    # Excel keeps the apostrophe when it saves one of our CSV files as a workbook.
+    return _unescape_formula(str(int(value) if is_whole else value).strip())  # type: ignore[call-overload]
 
 
 def _find_layout(rows: Sequence[Row], columns: Columns) -> tuple[Layout, int | None] | None:

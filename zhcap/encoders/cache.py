@@ -7,6 +7,7 @@ share it, and a record that a kill left unfinished is written over by the next w
 import json
 import os
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from filelock import FileLock
@@ -17,6 +18,7 @@ from zhcap.common.files import cache_dir, write_bytes
 VERSION = 1
 KEY_BYTES = 16
 _HEADER_BYTES = 256
+_ZEROED = bytes(KEY_BYTES)
 
 
 class Rows:
@@ -53,12 +55,22 @@ class FeatureTable:
         with self._lock:
             if not self._path.exists():
                 return
-            record, count = self._layout()
+            try:
+                record, count = self._layout()
+            except (ValueError, KeyError, TypeError):  # Emptied, or with a damaged header.
+                self._path.unlink()
+                self._positions, self._records = {}, np.zeros(0)
+                return
             known = len(self._records)
             if count > known:
                 self._records = np.memmap(self._path, record, "r", _HEADER_BYTES, (count,))
                 keys = self._records["key"][known:].tolist()
-                self._positions.update(zip(keys, range(known, count), strict=True))
+                # A crash can leave a run of zeros, which may begin inside the record before.
+                self._positions.update(
+                    (key, position)
+                    for position, (key, following) in enumerate(pairwise([*keys, b""]), known)
+                    if _ZEROED not in (key, following)
+                )
 
     def add(self, values: Mapping[bytes, Array]) -> None:
         with self._lock:

@@ -23,6 +23,14 @@ class EncoderOutput(NamedTuple):
     blank: bool
 
 
+class _Decoded(NamedTuple):
+    pixels: Array
+    blank: bool
+
+    def with_features(self, pooled: Array, cells: Array) -> EncoderOutput:
+        return EncoderOutput(pooled.astype(np.float16), cells.astype(np.float16), self.blank)
+
+
 class Encoder:
     """Runs each photo by itself, one on each core, from decoding to features."""
 
@@ -41,17 +49,18 @@ class Encoder:
         session = self._session
 
         def encode_one(photo: Photo) -> EncoderOutput | PhotoError:
-            pixels = self._read(photo)
-            if isinstance(pixels, PhotoError):
-                return pixels
-            pooled, cells = session(pixels[None])
-            return _features(pooled[0], cells[0], pixels)
+            decoded = self._read(photo)
+            if isinstance(decoded, PhotoError):
+                return decoded
+            pooled, cells = session(decoded.pixels[None])
+            return decoded.with_features(pooled[0], cells[0])
 
         return thread_map(encode_one, photos)
 
-    def _read(self, photo: Photo) -> Array | PhotoError:
+    def _read(self, photo: Photo) -> _Decoded | PhotoError:
         try:
-            return read_pixels(photo, self.spec.size, self.spec.resample)
+            pixels = read_pixels(photo, self.spec.size, self.spec.resample)
+            return _Decoded(pixels, is_blank(photo, pixels))
         except PhotoError as error:
             return PhotoError(str(error))  # Without the traceback, which holds the whole image.
 
@@ -60,11 +69,11 @@ class PixelEncoder(Encoder):
     """Passes the pixels through, for a network that is being fine-tuned on them."""
 
     def encode(self, photos: Iterable[Photo]) -> Iterator[EncoderOutput | PhotoError]:
-        for pixels in thread_map(self._read, photos):
+        for decoded in thread_map(self._read, photos):
             yield (
-                pixels
-                if isinstance(pixels, PhotoError)
-                else _features(pixels[0, 0], pixels, pixels)
+                decoded
+                if isinstance(decoded, PhotoError)
+                else decoded.with_features(decoded.pixels[0, 0], decoded.pixels)
             )
 
 
@@ -85,21 +94,11 @@ class TorchEncoder(Encoder):
 
         network = self._network = self._network or ImageNetwork(self.spec).to(self.device)
         for batch in batched(thread_map(self._read, photos), self.batch_size):
-            # Every batch has one shape, so that a photo meets the same kernels wherever it falls.
-            stack = np.zeros((self.batch_size, self.spec.size, self.spec.size, 3), np.uint8)
-            for row, pixels in enumerate(batch):
-                stack[row] = 0 if isinstance(pixels, PhotoError) else pixels
-            pooled, cells = network.infer(stack, self.device, self.mixed)
-            for row, pixels in enumerate(batch):
-                yield (
-                    pixels
-                    if isinstance(pixels, PhotoError)
-                    else _features(pooled[row], cells[row], pixels)
-                )
-
-
-def _features(pooled: Array, cells: Array, pixels: Array) -> EncoderOutput:
-    return EncoderOutput(pooled.astype(np.float16), cells.astype(np.float16), is_blank(pixels))
+            stack = [each.pixels for each in batch if isinstance(each, _Decoded)]
+            outputs = network.infer(np.stack(stack), self.device, self.mixed) if stack else ()
+            rows = zip(*outputs, strict=True)
+            for each in batch:
+                yield each if isinstance(each, PhotoError) else each.with_features(*next(rows))
 
 
 def open_encoder(spec: EncoderSpec, device: str = "cpu", precision: Precision = "int8") -> Encoder:

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
+from onnx.external_data_helper import set_external_data
 
 from zhcap.encoders.quantize import Weights, quantize_convolutions, quantize_transformer
+
+_SMALLEST_EXTERNAL_BYTES = 1024
 
 
 def prepare_graph(model: onnx.ModelProto, weights: Weights, int8: bool, target: Path) -> None:
@@ -19,5 +22,8 @@ def prepare_graph(model: onnx.ModelProto, weights: Weights, int8: bool, target: 
     for tensor in model.graph.initializer:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             tensor.CopyFrom(numpy_helper.from_array(weights(tensor.name), tensor.name))
-    # The runtime maps a separate weights file instead of parsing it, and so starts sooner.
-    onnx.save(model, target, save_as_external_data=True, location="weights.bin")
+        # The runtime maps a separate weights file instead of parsing it, and so starts sooner.
+        # `save_as_external_data` would do this, but refuses a name that the working folder has.
+        if len(tensor.raw_data) >= _SMALLEST_EXTERNAL_BYTES:
+            set_external_data(tensor, "weights.bin")
+    onnx.save(model, target)

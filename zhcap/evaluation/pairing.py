@@ -10,7 +10,7 @@ from zhcap.common.files import StrPath
 from zhcap.data.discovery import apply_split_lists
 from zhcap.data.entries import AUTOMATIC, Columns, Entry, list_some
 from zhcap.data.json_formats import read_records
-from zhcap.data.names import coco_number, match_names
+from zhcap.data.names import coco_number, folders_agree, match_names
 from zhcap.data.reader import read_captions
 from zhcap.errors import DataError
 from zhcap.records import Caption, Mismatches
@@ -81,7 +81,8 @@ class References:
             for entry in entries:
                 number = coco_number(entry.photo_id or entry.photo)
                 if entry.photo not in found and number is not None and len(numbers[number]) == 1:
-                    found[entry.photo] = numbers[number][0]
+                    (name,) = numbers[number]
+                    found |= {entry.photo: name} if folders_agree(entry.photo, name) else {}
         return found
 
     def pair(self, entries: Sequence[Entry]) -> Paired:

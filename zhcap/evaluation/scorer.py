@@ -16,6 +16,7 @@ from zhcap.evaluation.options import ScoreOptions
 from zhcap.evaluation.pairing import Paired, References, entries_of, mismatch_notes
 from zhcap.records import Diversity, Mismatches, Scores
 from zhcap.text.forms import LATIN
+from zhcap.text.scripts import to_simplified
 from zhcap.text.tokenizers import get_tokenizer, looks_unsegmented, split_characters
 from zhcap.version import __version__
 
@@ -39,7 +40,9 @@ class Scorer:
         self.training = None
         if options.training:
             entries = (e for e in entries_of(options.training) if e.split in ("", "train"))
-            self.training = {"".join(split_characters(e.text, False)) for e in entries}
+            self.training = {
+                "".join(split_characters(to_simplified(e.text), False)) for e in entries
+            }
 
     def score(self, pairs: Sequence[Paired]) -> list[Scores]:
         results, samples = zip(*map(self._score_one, pairs), strict=True)
@@ -143,6 +146,7 @@ class Scorer:
             "tok": self.tokenizer.signature,
             "punct": "kept" if options.keep_punctuation else "dropped",
             "refs": min(counts) if len(counts) == 1 else f"{min(counts)}-{max(counts)}",
+            "script": "simplified",
             "df": f"supplied-{len(self.documents)}" if self.documents else None,
             "photos": "subset" if options.subset else None,
             "scorer": "pycocoevalcap" if options.scorer == "official" else None,
@@ -151,7 +155,8 @@ class Scorer:
         return "|".join(f"{key}:{value}" for key, value in parts.items() if value)
 
     def _words(self, text: str) -> tuple[str, ...]:
-        return tuple(map(sys.intern, self.tokenizer.split(text, self.options.keep_punctuation)))
+        words = self.tokenizer.split(to_simplified(text), self.options.keep_punctuation)
+        return tuple(map(sys.intern, words))
 
     def _cut(self, text: str) -> Cut:
         words = self._words(text)

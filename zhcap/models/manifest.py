@@ -19,7 +19,7 @@ from zhcap.config import (
 )
 from zhcap.encoders.features import FeatureSpecs
 from zhcap.encoders.sessions import Session
-from zhcap.errors import ModelError
+from zhcap.errors import ModelError, first_line
 from zhcap.specs import EncoderSpec, Precision
 from zhcap.text.vocabulary import Vocabulary
 
@@ -120,7 +120,11 @@ def open_graphs(folder: Path, manifest: Manifest) -> dict[str, Session]:
             for graph, names in manifest.graph_weights.items()
         }
     except Exception as error:  # The runtime's errors share no base class.
-        raise damaged(folder) from error
+        # The files have passed their checksums, so the fault lies elsewhere.
+        raise ModelError(
+            f"ONNX Runtime cannot load {folder} ({first_line(error)}); "
+            "free some memory, or upgrade onnxruntime"
+        ) from error
 
 
 def damaged(file: Path) -> ModelError:

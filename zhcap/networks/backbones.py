@@ -17,6 +17,8 @@ from zhcap.specs import MOST_TOKENS, SHIPPED, EncoderSpec
 
 _ALIASES = {"vgg16": "timm/vgg16.tv_in1k"}
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
+# Where transformers 5 saves the preprocessing. The spec holds its values, so it needs no pinning.
+_PROCESSOR = "processor_config.json"
 _TOKENIZER_FILES = ["tokenizer*", "vocab.*", "merges.txt", "*.model", "special_tokens_map.json"]
 
 
@@ -145,7 +147,7 @@ def _pin(name: str) -> tuple[str, str, Path]:
     if Path(name).is_dir():
         folder = Path(name).resolve()
         return str(folder), _folder_revision(folder), folder
-    folder = hub.fetch(name, _FILES)
+    folder = hub.fetch(name, [*_FILES, _PROCESSOR])
     return name, folder.name, folder
 
 
@@ -153,7 +155,10 @@ def _preprocessing(folder: Path) -> tuple[Any, ...]:
     if timm := json.loads((folder / "config.json").read_bytes()).get("pretrained_cfg"):
         resample = "bicubic" if timm["interpolation"] == "bicubic" else "bilinear"
         return "timm", timm["input_size"][-1], resample, tuple(timm["mean"]), tuple(timm["std"])
-    given = json.loads((folder / "preprocessor_config.json").read_bytes())
+    if (own_file := folder / "preprocessor_config.json").exists():
+        given = json.loads(own_file.read_bytes())
+    else:
+        given = json.loads((folder / _PROCESSOR).read_bytes())["image_processor"]
     size = (given.get("do_center_crop", True) and given.get("crop_size")) or given["size"]
     side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
     resample = "bicubic" if given.get("resample") == 3 else "bilinear"

@@ -1,5 +1,6 @@
 """Layers that several networks use."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -70,3 +71,16 @@ def measure_features(network: nn.Module, pooled: Tensor, regions: Tensor | None 
     else:
         for layer in network.children():
             measure_features(layer, pooled, regions)
+
+
+def run_recurrent(
+    rnn: nn.RNNBase, inputs: Tensor, state: tuple[Tensor, ...] | None = None
+) -> Tensor:
+    """The hidden state after each input.
+
+    cuDNN's recurrent layers autocast to float16 even under bfloat16, and with no loss scaler
+    their small gradients would underflow. So on CUDA they run in float32.
+    """
+    with torch.autocast("cuda", enabled=False) if inputs.is_cuda else nullcontext():
+        hidden: Tensor = rnn(inputs.float() if inputs.is_cuda else inputs, state)[0]
+    return hidden

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, normalize
 
 from zhcap.config import MatcherSettings
-from zhcap.networks.layers import RegionProjection, Standardize, real_mean
+from zhcap.networks.layers import RegionProjection, Standardize, real_mean, run_recurrent
 
 _SHARPNESS = 9  # The softmax's inverse temperature.
 
@@ -55,8 +55,8 @@ class BidirectionalGru(nn.Module):
         # Each sentence is reversed within its own length, so neither direction starts on padding.
         places = torch.arange(tokens.shape[1], device=tokens.device)
         mirror = (real.sum(1, keepdim=True) - 1 - places).clamp(min=0)
-        onward, _ = self.onward(self.embed(tokens))
-        backward, _ = self.backward(self.embed(tokens.gather(1, mirror)))
+        onward = run_recurrent(self.onward, self.embed(tokens))
+        backward = run_recurrent(self.backward, self.embed(tokens.gather(1, mirror)))
         states: Tensor = onward + backward.gather(1, mirror[:, :, None].expand_as(backward))
         return states / 2
 

@@ -1,5 +1,6 @@
 """The page and the API as one application, behind the guard."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -19,6 +20,7 @@ from zhcap.version import __version__
 from zhcap.visualize.fonts import FONT
 
 PAGE = Path(__file__).parent / "page"
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
 def create_app(
@@ -37,6 +39,10 @@ def create_app(
     async def font() -> Response:
         return FileResponse(FONT)
 
+    # Windows takes these from its registry, where they may be text/plain. A browser then
+    # refuses the page's modules and style sheet.
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=PAGE))
 
     @app.exception_handler(HTTPException)
