@@ -1,6 +1,7 @@
 """The command, run in the test's own process, which saves starting Python and the encoder."""
 
 import io
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
@@ -30,6 +31,7 @@ def call(*arguments, status=0):
         # The command installs its display, which must not outlast it.
         patch.multiple(progress.log, handlers=[], propagate=True),
         patch.object(progress, "bar", progress.bar),
+        patch.object(signal, "signal"),
         redirect_stdout(output),
         redirect_stderr(notes),
         pytest.raises(SystemExit) as stop,

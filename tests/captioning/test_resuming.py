@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -176,3 +177,76 @@ def test_any_kills_leave_the_file_of_an_unbroken_run(tmp_path_factory, kind, fai
     output.write_bytes(b"mine")
     with pytest.raises(ZhcapError, match="has been changed"):
         attempt(None)
+
+
+def test_a_photo_that_moves_or_is_named_twice_has_one_record_in_a_submission(caption):
+    caption("./照片/b.png", "照片/d.png", "-o", "c.json")
+    before = json.loads(Path("c.json").read_bytes())
+    assert [record["image_id"] for record in before] == ["b.png", "d.png"]
+    caption("-o", "d.json")
+    Path("照片/sub").mkdir()
+    os.rename("照片/b.png", "照片/sub/b.png")
+    caption("-o", "d.json")
+    assert json.loads(Path("d.json").read_bytes()) == before[::-1]
+
+
+def test_a_failed_photo_has_an_empty_caption_in_an_ai_challenger_submission(caption):
+    Path("照片/c.png").touch()
+    for _ in range(2):
+        caption("--format=aic", "-o", "c.json", status=1)
+        records = json.loads(Path("c.json").read_bytes())
+        assert {r["image_id"]: bool(r["caption"]) for r in records} == {
+            "b": True,
+            "c": False,
+            "d": True,
+        }
+
+
+def update(kind, count, stop=None, overwrite=False):
+    """Bring the file `out` up to date with so many photos."""
+    photos = {f"{number}.jpg": Path(__file__) for number in range(count)}
+    run = ResumableOutput(
+        Path("out"), WRITERS[kind], kind not in SUBMISSIONS, photos, {}, overwrite
+    )
+
+    def results():
+        for name in (name for name in photos if name not in run.done):
+            if name == stop:
+                raise Killed
+            yield Caption(name, "一只狗。")
+
+    run.write(results(), list(photos))
+    return len(run.done)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_finished_file_stays_until_its_successor_is_whole(kind, overwrite):
+    update(kind, 3)
+    before = Path("out").read_bytes()
+    with pytest.raises(Killed):
+        update(kind, 40, stop="30.jpg", overwrite=overwrite)
+    assert Path("out").read_bytes() == before
+    assert update(kind, 40, overwrite=overwrite) >= 16
+    assert b"39" in Path("out").read_bytes()
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_full_disk_costs_no_finished_file(kind):
+    update(kind, 3)
+    before, limits = Path("out").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        update(kind, 3)
+        with pytest.raises(OSError, match="too large"):
+            update(kind, 4)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (Path("out").read_bytes(), update(kind, 4)) == (before, 3)
+
+
+def test_a_private_output_and_journal_stay_private():
+    Path("out").touch(0o600)
+    update("csv", 3, overwrite=True)
+    update("csv", 4)
+    assert {Path(name).stat().st_mode & 0o777 for name in ("out", ".out.zhcap")} == {0o600}

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from zhcap.captioning.writers import output_file, write_table
 from zhcap.data.entries import Columns
 from zhcap.data.reader import read_captions
 from zhcap.errors import DataError
@@ -126,8 +127,37 @@ def test_ambiguous_columns_name_the_flag_that_settles_them(header):
         (f"image,caption,split\n{A},狗,猫,train", "row 2 has more cells"),
         (f"image,caption\n{A},{'狗' * 2001}", "over 2,000 characters"),
         ([{"image": A, "caption": 3}], "unknown shape"),
+        ('{"a.jpg": "狗", "b.jpg": "猫", "a.jpg": "人"}', "'a.jpg' is repeated"),
+        ('{"image": "a", "caption": "狗"}\n{"caption": "猫", "caption": "人"}', "is repeated"),
+        ([{"image": A, "caption": "\ud83d"}], "surrogate"),
     ],
 )
 def test_bad_files_name_their_fault(content, message):
     with pytest.raises(DataError, match=message):
         read(content)
+
+
+def test_nan_as_python_writes_it_is_an_empty_value():
+    nan = float("nan")
+    records = [{"image": A, "caption": DOG, "score": -float("inf")}, {"image": B, "caption": nan}]
+    assert read(records) == [(A, DOG), (B, "")]
+
+
+@given(st.text("=+-@＝'", max_size=3))
+def test_our_own_csv_reads_back_whatever_a_name_starts_with(start):
+    with output_file(Path("c.csv")) as stream:
+        write_table([{"image": f"{start}a.jpg", "caption": f"{start}狗"}], stream)
+    assert read(Path("c.csv").read_text("utf-8")) == [(f"{start}a.jpg", f"{start}狗")]
+
+
+def test_a_stray_cell_far_away_is_refused_but_a_styled_one_is_no_matter():
+    book = openpyxl.Workbook()
+    for row in [("文件名", "描述"), *PAIRS]:
+        book.active.append(row)
+    book.active["BZ1048576"].number_format = "0.00"
+    book.save("t.xlsx")
+    assert [(e.photo, e.text) for e in read_captions(Path("t.xlsx"))] == PAIRS
+    book.active["BZ1048576"] = "x"
+    book.save("t.xlsx")
+    with pytest.raises(DataError, match="row 1,048,576 and column BZ"):
+        read_captions(Path("t.xlsx"))

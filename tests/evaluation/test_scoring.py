@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import run
+from in_process import call
 
 import zhcap
 from zhcap.errors import DataError
@@ -76,7 +77,10 @@ def test_one_photo_has_cider_only_with_supplied_frequencies():
 def test_options_show_in_the_signature():
     plain = zhcap.score(CAPTIONS, REFERENCES, characters=True)
     kept = zhcap.score(CAPTIONS, REFERENCES, keep_punctuation=True)
-    assert plain.signature == f"tok:jieba|punct:dropped|refs:2|version:{zhcap.__version__}"
+    assert (
+        plain.signature
+        == f"tok:jieba|punct:dropped|refs:2|script:simplified|version:{zhcap.__version__}"
+    )
     assert "punct:kept" in kept.signature
     assert kept.diversity.mean_length == pytest.approx(plain.diversity.mean_length + 1)
     assert plain.characters.cider == zhcap.score(CAPTIONS, REFERENCES, tokenizer="char").cider
@@ -150,3 +154,39 @@ def test_scoring_and_help_import_nothing_heavy():
         "zhcap.score({'a': '狗'}, {'a': '狗'}); print({'torch', 'onnxruntime'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_either_side_may_be_in_traditional_characters():
+    captions = {"a": "一个穿着白色衣服的人背着包。", "b": "两只猫在里面睡觉。"}
+    references = {"a": ["穿着白色衣服的人背着什么。"], "b": ["著名的两只猫在里面。"]}
+    their_captions = {"a": "一個穿著白色衣服的人揹著包。", "b": "兩隻貓在裏面睡覺。"}
+    their_references = {"a": ["穿著白色衣服的人背著什麼。"], "b": ["著名的兩隻貓在裡面。"]}
+    expected = zhcap.score(captions, references)
+    assert expected.cider > 100
+    assert zhcap.score(their_captions, references) == expected
+    assert zhcap.score(captions, their_references) == expected
+
+
+@pytest.mark.parametrize("file", ["IMG_2.jpg", "0002.jpg"])
+def test_another_folders_caption_is_not_scored(file):
+    found = zhcap.score(
+        {"2023/a.jpg": "狗", f"2024/{file}": "猫"}, {"2023/a.jpg": "狗", f"2023/{file}": "猫"}
+    ).mismatches
+    assert (found.missing, found.extra) == ([f"2023/{file}"], [f"2024/{file}"])
+
+
+def test_a_misspelt_option_suggests_the_right_one():
+    with pytest.raises(zhcap.ZhcapError, match="did you mean 'tokenizer'"):
+        zhcap.score(CAPTIONS, REFERENCES, tokeniser="char")
+
+
+def test_an_output_holds_what_its_name_says():
+    Path("c.json").write_text(json.dumps({"a.jpg": "狗", "b.jpg": "猫"}))
+    score = "score", "c.json", "--refs=c.json"
+    for flag in ("--report=t.tex", "--per-photo=t.xlsx"):
+        assert "cannot write t." in call(*score, flag, status=2).stderr
+    for command in (["caption", "a.jpg"], ["caption", "a.jpg", "--format=csv"], ["evaluate"]):
+        assert "cannot write .xlsx" in call(*command, "-o", "t.xlsx", status=2).stderr
+    assert not list(Path().glob("t.*"))
+    call(*score, "--per-photo=t.json")
+    assert [row["image"] for row in json.loads(Path("t.json").read_bytes())] == ["a.jpg", "b.jpg"]

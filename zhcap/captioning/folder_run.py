@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from zhcap.captioning.captioner import Captioner
-from zhcap.captioning.inputs import gather, take_shard, without_companions
+from zhcap.captioning.inputs import gather, take_shard, without_companions, without_repeats
 from zhcap.captioning.options import CaptionOptions
 from zhcap.captioning.writers import sidecars
 from zhcap.captioning.writers.formats import SUBMISSIONS, WRITERS, Writer, one_line, write_text
 from zhcap.captioning.writers.resumable import ResumableOutput, sole_writer
 from zhcap.captioning.writers.template import check_template
-from zhcap.common.files import file_digest, refuse_overwrite
+from zhcap.common.files import file_digest, refuse_overwrite, remove_scratch_files
 from zhcap.common.progress import log, track
 from zhcap.data.photos import looks_like_photo
 from zhcap.encoders.features import NamedPhoto
@@ -53,6 +53,8 @@ class FolderRun:
         if not photos:
             raise ZhcapError(f"there are no photos in {', '.join(self.paths)}; check the path")
         photos = take_shard(photos, self.shard) if self.shard else photos
+        if self.output_format in (*SUBMISSIONS, *sidecars.SUFFIXES):
+            photos = without_repeats(photos)
         if self.output_format in SUBMISSIONS:  # Find a clash of ids now, not after the last photo.
             self._writer((Caption(photo.name) for photo in photos), io.StringIO())
         if self.output_format in sidecars.SUFFIXES:
@@ -72,7 +74,15 @@ class FolderRun:
         refuse_overwrite(path, overwrite=True)  # It must at least be a plain file.
         with sole_writer(path):
             settings = self._settings(photos)
-            output = ResumableOutput(path, self._writer, streams, files, settings, self.overwrite)
+            output = ResumableOutput(
+                path,
+                self._writer,
+                streams,
+                files,
+                settings,
+                self.overwrite,
+                SUBMISSIONS.get(self.output_format, str),
+            )
             left = [photo for photo in photos if photo.name not in output.done]
             if output.done:
                 log.info("Continuing %s: %d done, %d to do.", path, len(output.done), len(left))
@@ -84,14 +94,25 @@ class FolderRun:
 
     def _to_sidecars(self, photos: list[NamedPhoto]) -> None:
         files = _files(photos)
-        paths = sidecars.sidecar_paths(files.values(), sidecars.SUFFIXES[self.output_format])
-        left = [p for p in photos if self.overwrite or not os.path.lexists(paths[files[p.name]])]
+        suffix = sidecars.SUFFIXES[self.output_format]
+        paths = sidecars.sidecar_paths(files.values(), suffix, self.overwrite)
+        remove_scratch_files(paths.values())
+        describes = self.captions or bool(self.template)
+        left = [
+            p
+            for p in photos
+            if self.overwrite or not sidecars.is_done(paths[files[p.name]], describes)
+        ]
         if kept := len(photos) - len(left):
-            log.info("Left %d existing sidecars as they are; --overwrite replaces them.", kept)
+            log.info(
+                "Left the sidecars of %d photos as they are; --overwrite writes them anew.", kept
+            )
         for result in (result for result in self._results(left) if not result.error):
             path = paths[files[result.image]]
             try:
-                sidecars.write_sidecar(path, result, self.template, self.overwrite)
+                sidecars.write_sidecar(
+                    path, files[result.image], result, self.template, self.overwrite
+                )
             except (OSError, ZhcapError) as error:
                 cause = getattr(error, "strerror", None) or error
                 self._fail(result.image, f"cannot write {path.name}: {cause}")

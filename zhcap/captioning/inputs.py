@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from PIL import Image
@@ -39,6 +40,16 @@ def take_shard(photos: list[NamedPhoto], shard: str) -> list[NamedPhoto]:
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
         raise UsageError(f"--shard takes I/N with I from 0 to N-1, such as 0/4, not '{shard}'")
     return photos[int(index) :: int(count)]
+
+
+def without_repeats(photos: list[NamedPhoto]) -> list[NamedPhoto]:
+    """A photo that is named twice, perhaps once through its folder, keeps its first place."""
+    real_folder, first = cache(os.path.realpath), dict[object, NamedPhoto]()
+    for number, named in enumerate(photos):
+        file = named.photo
+        key = (real_folder(file.parent), file.name) if isinstance(file, Path) else number
+        first.setdefault(key, named)
+    return list(first.values())
 
 
 def without_companions(paths: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -55,6 +56,8 @@ def main() -> None:
         )
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TQDM_DELAY", "2")  # The libraries show bars even for cached weights.
+    # By default, `kill` and `docker stop` end Python without removing its scratch files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="zhcap")
     except (ZhcapError, OSError) as error:

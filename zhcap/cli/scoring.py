@@ -9,6 +9,8 @@ from typer import Argument, Option
 from zhcap.cli import options as shared
 from zhcap.errors import DataError, UsageError
 
+_PER_PHOTO_SUFFIXES = (".csv", ".jsonl", ".json", ".txt")
+
 
 def score(
     captions: Annotated[
@@ -41,7 +43,7 @@ def score(
     from zhcap.evaluation.pairing import References
     from zhcap.evaluation.systems import score_systems
 
-    _check_outputs([per_photo, report], overwrite)
+    _check_outputs(None, per_photo, report, overwrite)
     if images and not images.exists():
         raise DataError(f"there is no folder {images}; check --images")
     references = References(refs, options.columns)
@@ -99,7 +101,7 @@ def evaluate(
     from zhcap.records import Caption, Recalls
 
     output_format = writers.choose_format(output_format, output, "jsonl")
-    _check_outputs([output, per_photo, report], overwrite)
+    _check_outputs(output, per_photo, report, overwrite)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
     options = parse(decoding | {"rerank": rerank}, CaptionOptions)
     subject = open_subject(model, device, precision)  # type: ignore[arg-type]
@@ -124,12 +126,18 @@ def evaluate(
     return tables.report([result], per_photo, as_json)
 
 
-def _check_outputs(paths: list[Path | None], overwrite: bool) -> None:
+def _check_outputs(
+    output: Path | None, per_photo: Path | None, report: Path | None, overwrite: bool
+) -> None:
     from zhcap.common.files import refuse_overwrite
 
+    paths = [output, per_photo, report]
     given = [path.resolve() for path in paths if path]
     if len(set(given)) < len(given):
         raise UsageError("two outputs have one name; give each its own file")
+    for path, suffixes in ((per_photo, _PER_PHOTO_SUFFIXES), (report, (".html", ".htm"))):
+        if path and path.suffix and path.suffix.lower() not in suffixes:
+            raise UsageError(f"zhcap cannot write {path.name}; end it in {' or '.join(suffixes)}")
     for path in paths:
         refuse_overwrite(path, overwrite)
 

@@ -17,9 +17,10 @@ def report(results: Sequence[Scores], per_photo: Path | None, as_json: bool) -> 
             for row in r.per_photo or ()
         ]
         with writers.output_file(per_photo) as stream:
-            (writers.write_table if per_photo.suffix.lower() == ".csv" else writers.write_jsonl)(
-                rows, stream
-            )
+            if (suffix := per_photo.suffix.lower()) == ".csv":
+                writers.write_table(rows, stream)
+            else:
+                writers.write_jsonl([rows] if suffix == ".json" else rows, stream)
     for result in results:
         result.per_photo = None
         for note in result.notes:

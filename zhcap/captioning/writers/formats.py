@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,13 +14,26 @@ import msgspec
 from zhcap.captioning.writers.template import compose
 from zhcap.common.files import atomic
 from zhcap.data.entries import has_photo_suffix
+from zhcap.data.names import coco_number
+from zhcap.data.tables import escape_formula
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.records import Caption
 
 Writer = Callable[[Iterable[Caption], TextIO], None]
-SUBMISSIONS = ("coco", "aic")  # One JSON value, which is of no use until it is whole.
 
-_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]")
+_FORMAT_BY_SUFFIX = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".json": "coco",
+    ".tsv": "text",
+}
+# Names that promise a format which none of the writers gives.
+_FOREIGN_SUFFIXES = (
+    ".xlsx .xlsm .xlsb .xls .ods .et .numbers .docx .doc .odt .wps .rtf .pptx .pdf .html .htm "
+    ".xml .xmp .tex .md .yaml .yml .toml .parquet .arrow .feather .pkl .npy .npz .h5 .db .sqlite "
+    ".zip .gz .bz2 .xz .zst .7z .rar .tar .svg"
+).split()
 _ENDS_A_CELL_SOMEWHERE = re.compile(r"[\r\t;]")
 
 
@@ -59,7 +73,7 @@ def write_table(rows: Iterable[Mapping[str, Any]], stream: TextIO) -> None:
     quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for number, row in enumerate(rows):
         plain.writerows([] if number else [list(row)])
-        cells = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row.values()]
+        cells = [escape_formula(c) if isinstance(c, str) else c for c in row.values()]
         splits = any(isinstance(c, str) and _ENDS_A_CELL_SOMEWHERE.search(c) for c in cells)
         (quoted if splits else plain).writerow(cells)
         stream.flush()
@@ -74,24 +88,29 @@ def write_csv(results: Iterable[Caption], stream: TextIO) -> None:
     write_table(rows, stream)
 
 
+def coco_id(name: str) -> int | str:
+    number = coco_number(name)
+    return Path(name).name if number is None else number
+
+
+def aic_id(name: str) -> str:
+    """AI Challenger's scorer hashes the name without its extension."""
+    return Path(name).stem if has_photo_suffix(name) else Path(name).name
+
+
 def write_coco(
     results: Iterable[Caption], stream: TextIO, ids: Mapping[str, str] | None = None
 ) -> None:
-    from zhcap.data.names import coco_number
-
     def image_id(name: str) -> int | str:
         given = (ids or {}).get(name)
-        number = (int(given) if given.isdecimal() else given) if given else coco_number(name)
-        return Path(name).name if number is None else number
+        return (int(given) if given.isdecimal() else given) if given else coco_id(name)
 
-    _write_submission(results, stream, image_id)
+    _write_submission((result for result in results if not result.error), stream, image_id)
 
 
 def write_aic(results: Iterable[Caption], stream: TextIO) -> None:
-    """AI Challenger's scorer hashes the name without its extension."""
-    _write_submission(
-        results, stream, lambda n: Path(n).stem if has_photo_suffix(n) else Path(n).name
-    )
+    """A failed photo gets an empty caption, since that scorer rejects a file that lacks one."""
+    _write_submission(results, stream, aic_id)
 
 
 def _write_submission(
@@ -99,7 +118,7 @@ def _write_submission(
 ) -> None:
     records = []
     owners: dict[object, str] = {}
-    for result in (result for result in results if not result.error):
+    for result in results:
         if (
             other := owners.setdefault(key := image_id(result.image), result.image)
         ) != result.image:
@@ -111,6 +130,8 @@ def _write_submission(
     print(json.dumps(records), file=stream)
 
 
+# Each is one JSON value, which is of no use until it is whole, with an id for each photo.
+SUBMISSIONS: dict[str, Callable[[str], object]] = {"coco": coco_id, "aic": aic_id}
 WRITERS: dict[str, Writer] = {
     "text": write_text,
     "jsonl": write_jsonl,
@@ -125,11 +146,17 @@ def output_file(path: Path) -> Iterator[TextIO]:
     """The file appears only when it is whole."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
         yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def choose_format(asked: str | None, output: Path | None, default: str, *others: str) -> str:
-    by_suffix = {".jsonl": "jsonl", ".csv": "csv", ".json": "coco"}
-    chosen = asked or by_suffix.get(output.suffix.lower() if output else "", default)
+    advice = "end the name in .csv (which Excel opens), .jsonl, .json or .txt"
+    if output and has_photo_suffix(output.name):
+        raise UsageError(f"{output} is a photo's name; {advice}")
+    if output and output.suffix.lower() in _FOREIGN_SUFFIXES:
+        raise UsageError(f"zhcap cannot write {output.suffix} files; {advice}")
+    chosen = asked or _FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", default)
     if chosen not in (*WRITERS, *others):
         raise UsageError(f"unknown format '{chosen}'; use one of {', '.join([*WRITERS, *others])}")
     return chosen

@@ -15,7 +15,7 @@ from zhcap.common.files import atomic
 from zhcap.errors import ZhcapError
 from zhcap.records import Caption
 
-VERSION = 1
+VERSION = 2  # Version 1 had no `predecessor`, and reads as it is.
 Stamp = tuple[int, int]  # A photo's size and time of change.
 
 
@@ -23,6 +23,7 @@ class JournalHeader(msgspec.Struct):
     format: int
     settings: dict[str, str] = {}  # A digest of each thing that the results depend on.
     finished: bool = False
+    predecessor: str | None = None  # The digest of an older output, which stays until the end.
 
 
 class JournalEntry(msgspec.Struct, array_like=True, gc=False):
@@ -60,7 +61,7 @@ class Journal:
         return past
 
     def replace(self, header: JournalHeader, entries: Iterable[JournalEntry]) -> None:
-        with atomic(self.path) as scratch:
+        with atomic(self.path, like=self.output) as scratch:
             _append(scratch, [header, *entries])
 
     def append(self, entries: Iterable[JournalEntry]) -> None:

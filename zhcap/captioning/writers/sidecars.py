@@ -3,10 +3,13 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from zhcap.captioning.writers import xmp
+from zhcap.captioning.writers.embedded import read_embedded
 from zhcap.captioning.writers.template import compose
-from zhcap.captioning.writers.xmp import xmp_packet
+from zhcap.captioning.writers.xmp_packet import Packet
 from zhcap.common.files import is_video_or_raw, write_bytes
 from zhcap.common.progress import log
 from zhcap.data.entries import has_photo_suffix
@@ -17,14 +20,14 @@ SUFFIXES = {"sidecar": ".txt", "xmp": ".xmp"}
 MAX_XMP_BYTES = 64 << 20
 
 
-def sidecar_paths(photos: Iterable[Path], suffix: str) -> dict[Path, Path]:
+def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) -> dict[Path, Path]:
     """Each photo's own sidecar: the one that it has, or else the one to write."""
     folders: dict[Path, dict[str, Path]] = defaultdict(dict)
     for photo in photos:
         folders[photo.parent][photo.name] = photo
     paths, lengthened = {}, 0
     for folder, own in folders.items():
-        for name, sidecar, is_shared in _in_folder(folder, list(own), suffix):
+        for name, sidecar, is_shared in _in_folder(folder, list(own), suffix, overwrite):
             paths[own[name]] = folder / sidecar
             lengthened += is_shared
     if lengthened and suffix == ".txt":
@@ -34,7 +37,9 @@ def sidecar_paths(photos: Iterable[Path], suffix: str) -> dict[Path, Path]:
     return paths
 
 
-def _in_folder(folder: Path, photos: list[str], suffix: str) -> Iterator[tuple[str, str, bool]]:
+def _in_folder(
+    folder: Path, photos: list[str], suffix: str, overwrite: bool
+) -> Iterator[tuple[str, str, bool]]:
     files = os.listdir(folder) if folder.is_dir() else []
     existing = {file[: -len(suffix)]: file for file in files if file.lower().endswith(suffix)}
     # a.xmp beside a RAW file is that file's; a.txt beside a Live Photo's video is the photo's.
@@ -47,23 +52,47 @@ def _in_folder(folder: Path, photos: list[str], suffix: str) -> Iterator[tuple[s
         bases = [name] if is_shared else [_stem(name), name]
         if suffix == ".xmp":  # digiKam, darktable and Immich look for a.jpg.xmp.
             bases.reverse()
-        found = (existing[base] for base in bases if base in existing)
-        yield name, next(found, bases[0] + suffix), is_shared
+        elif is_shared and not overwrite and _stem(name) not in owners:
+            # a.txt describes both a.jpg and a.png, and a new a.jpg.txt would hide it.
+            bases.append(_stem(name))
+        base = next((base for base in bases if base in existing), bases[0])
+        yield name, existing.get(base, base + suffix), is_shared and base == name
 
 
 def _stem(name: str) -> str:
     return name.rpartition(".")[0] if has_photo_suffix(name) or is_video_or_raw(name) else name
 
 
-def write_sidecar(path: Path, result: Caption, template: str | None, overwrite: bool) -> None:
-    exists = os.path.lexists(path)
-    if exists and not overwrite:  # Someone wrote it while the run was under way.
-        return
+def is_done(path: Path, captions: bool) -> bool:
+    """Whether a run without `--overwrite` has nothing to add to this sidecar."""
     if path.suffix.lower() == ".txt":
+        return os.path.lexists(path)
+    with suppress(OSError, ZhcapError):  # Writing it will name the fault.
+        return xmp.is_merged(_read_xmp(path), captions)
+    return False
+
+
+def write_sidecar(
+    path: Path, photo: Path, result: Caption, template: str | None, overwrite: bool
+) -> None:
+    is_text = path.suffix.lower() == ".txt"
+    if is_text and os.path.lexists(path) and not overwrite:  # Someone wrote it during the run.
+        return
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ZhcapError("it is read-only; allow writing, or move it away")
+    if is_text:
         write_bytes(path, f"{compose(result, template)}\n".encode())
         return
-    if exists and (not path.is_file() or path.stat().st_size > MAX_XMP_BYTES):
-        raise ZhcapError(f"it is not a plain file of up to {MAX_XMP_BYTES >> 20} MB; move it away")
+    packet = _read_xmp(path)
     description = compose(result, template) if template else result.caption
     keywords = [keyword.word for keyword in result.keywords or ()]
-    write_bytes(path, xmp_packet(description, keywords, path.read_bytes() if exists else None))
+    xmp.merge(packet, read_embedded(photo), description, keywords, overwrite)
+    write_bytes(path, packet.to_bytes())
+
+
+def _read_xmp(path: Path) -> Packet:
+    if not os.path.lexists(path):
+        return Packet()
+    if not path.is_file() or path.stat().st_size > MAX_XMP_BYTES:
+        raise ZhcapError(f"it is not a plain file of up to {MAX_XMP_BYTES >> 20} MB; move it away")
+    return Packet(path.read_bytes())

@@ -1,69 +1,94 @@
-"""XMP, from which photo managers take a description and keywords (Dublin Core's `subject`)."""
+"""Merge a caption and keywords into an XMP sidecar, where each photo manager looks for them.
 
-import re
-from xml.dom import minidom
-from xml.dom.minidom import Document, Element
-from xml.parsers.expat import ExpatError
+Managers lay a sidecar over the photo's own metadata, field by field. So a field that is new to
+the sidecar starts with whatever it would otherwise hide.
+"""
 
-from zhcap.errors import ZhcapError
+from collections.abc import Sequence
 
-_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+from zhcap.captioning.writers.embedded import Embedded, is_by_a_person
+from zhcap.captioning.writers.xmp_packet import DEFAULT_LANGUAGE, Packet, Property
+from zhcap.text.scripts import to_simplified
+
 _DC = "http://purl.org/dc/elements/1.1/"
-_EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}"/></x:xmpmeta>'.encode()
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_DESCRIPTION = Property("dc", _DC, "description", "Alt")
+# Immich shows this one, or else EXIF's, before dc:description.
+_TIFF_DESCRIPTION = Property("tiff", "http://ns.adobe.com/tiff/1.0/", "ImageDescription", "Alt")
+# The standard has a Bag here, but PhotoPrism reads only a Seq, and the others take either.
+_SUBJECT = Property("dc", _DC, "subject", "Seq")
+# Lists of paths, with their separators. Immich and digiKam take the first that is there;
+# darktable takes the second, and then ignores dc:subject.
+_HIERARCHIES = {
+    Property("digiKam", "http://www.digikam.org/ns/1.0/", "TagsList", "Seq"): "/",
+    Property("lr", "http://ns.adobe.com/lightroom/1.0/", "hierarchicalSubject", "Bag"): "|",
+}
+# What has been merged, so that the next run skips the photo and brings back no deleted keyword.
+_MERGED = Property("zhcap", "urn:zhcap:xmp:1/", "merged", "Bag")
+_SIMPLIFIED = ("zh-CN", "zh", "zh-Hans", "zh-Hans-CN", "zh-SG")
+_TRADITIONAL = ("zh-TW", "zh", "zh-Hant", "zh-Hant-TW", "zh-HK", "zh-MO")
 
 
-def xmp_packet(description: str | None, keywords: list[str], old: bytes | None = None) -> bytes:
-    """`old` with this description and these further keywords. Its ratings and edits stay."""
-    try:
-        document = minidom.parseString(old or _EMPTY)
-        (root,) = document.getElementsByTagNameNS(_RDF, "RDF")
-    except (ExpatError, ValueError, LookupError, RecursionError) as error:
-        raise ZhcapError("it is not XMP that zhcap can add to; move it away") from error
-    blocks = _children(root, _RDF, "Description")
-    had = [text for block in blocks for text in _take(block, "subject")]
+def is_merged(sidecar: Packet, description: bool) -> bool:
+    return ("description" if description else "keywords") in sidecar.texts(_MERGED)
+
+
+def merge(
+    sidecar: Packet, photo: Embedded, description: str | None, keywords: list[str], overwrite: bool
+) -> None:
     if description:
-        for block in blocks:
-            _take(block, "description")
-    if not blocks:
-        blocks = [_add(document, root, "rdf:Description")]
-        blocks[0].setAttribute("rdf:about", "")
-    if description:
-        # Readers show the default language, whatever their own is.
-        (item,) = _add_list(document, blocks[0], "dc:description", "rdf:Alt", [description])
-        item.setAttribute("xml:lang", "x-default")
-    _add_list(document, blocks[0], "dc:subject", "rdf:Bag", list(dict.fromkeys(had + keywords)))
-    return document.toxml("UTF-8") + b"\n"
+        _merge_description(sidecar, photo, description, overwrite)
+    _merge_keywords(sidecar, photo, keywords)
+    parts = ["keywords", "description"] if description else ["keywords"]
+    sidecar.set_texts(_MERGED, [*sidecar.texts(_MERGED), *parts])
 
 
-def _children(parent: Element, namespace: str, name: str) -> list[Element]:
-    return [e for e in parent.getElementsByTagNameNS(namespace, name) if e.parentNode is parent]
+def _merge_description(sidecar: Packet, photo: Embedded, text: str, overwrite: bool) -> None:
+    own = _descriptions(sidecar)
+    if own and not overwrite:
+        return
+    texts = own or _descriptions(photo.xmp)
+    texts = texts or ({DEFAULT_LANGUAGE: photo.description} if photo.description else {})
+    if overwrite or not texts:
+        texts = _with_ours(texts, text)
+    sidecar.set_translations(_DESCRIPTION, texts)
+    shadows = (packet.texts(_TIFF_DESCRIPTION) for packet in (sidecar, photo.xmp))
+    if texts.get(DEFAULT_LANGUAGE) == text and (photo.has_exif_description or any(shadows)):
+        old = sidecar.translations(_TIFF_DESCRIPTION)
+        sidecar.set_translations(_TIFF_DESCRIPTION, _with_ours(old, text))
 
 
-def _take(block: Element, name: str) -> list[str]:
-    """Remove a property, which may be an attribute, a text or a list, and return its texts."""
-    texts = [block.getAttributeNS(_DC, name)]
-    if block.hasAttributeNS(_DC, name):
-        block.removeAttributeNS(_DC, name)
-    for element in _children(block, _DC, name):
-        for item in element.getElementsByTagNameNS(_RDF, "li") or [element]:
-            texts.append("".join(n.data for n in item.childNodes if isinstance(n, minidom.Text)))
-        block.removeChild(element)
-    return [text for text in texts if text.strip()]
+def _descriptions(packet: Packet) -> dict[str, str]:
+    for field in (_DESCRIPTION, _TIFF_DESCRIPTION):
+        if any(map(is_by_a_person, packet.texts(field))):
+            return packet.translations(field)
+    return {}
 
 
-def _add(document: Document, parent: Element, name: str) -> Element:
-    return parent.appendChild(document.createElement(name))
+def _with_ours(texts: dict[str, str], text: str) -> dict[str, str]:
+    """The default comes first, as XMP asks; Chinese comes last, where PhotoPrism reads."""
+    chinese = _SIMPLIFIED if to_simplified(text) == text else _TRADITIONAL
+    ours = [language for language in texts if language.lower() in map(str.lower, chinese)]
+    others = {k: v for k, v in texts.items() if k != DEFAULT_LANGUAGE and k not in ours}
+    labelled = dict.fromkeys(ours or (chinese[:1] if others else ()), text)
+    return {DEFAULT_LANGUAGE: text} | others | labelled
 
 
-def _add_list(
-    document: Document, block: Element, name: str, kind: str, texts: list[str]
-) -> list[Element]:
-    field = _add(document, block, name)
-    field.setAttribute("xmlns:dc", _DC)  # The file may know these by other prefixes.
-    field.setAttribute("xmlns:rdf", _RDF)
-    container = _add(document, field, kind)
-    items = [_add(document, container, "rdf:li") for _ in texts]
-    for item, text in zip(items, texts, strict=True):
-        item.appendChild(document.createTextNode(_NOT_IN_XML.sub("", text)))
-    return items
+def _merge_keywords(sidecar: Packet, photo: Embedded, keywords: list[str]) -> None:
+    # A sidecar with a hierarchy hides the photo's keywords already: someone may have deleted them.
+    is_curated = any(sidecar.texts(field) for field in _HIERARCHIES)
+    sources = [sidecar] if is_curated else [sidecar, photo.xmp]
+    flat = [word for source in sources for word in source.texts(_SUBJECT)]
+    flat += () if is_curated else photo.keywords
+    paths: list[Sequence[str]] = [
+        path.split(separator)
+        for source in sources
+        for field, separator in _HIERARCHIES.items()
+        for path in source.texts(field)
+    ]
+    placed = {word for path in paths for word in path}
+    paths += ([word] for word in flat if word not in placed)
+    for field, separator in _HIERARCHIES.items():
+        old = sidecar.texts(field) or [separator.join(path) for path in paths]
+        leaves = {path.rpartition(separator)[2] for path in old}
+        sidecar.set_texts(field, old + [word for word in keywords if word not in leaves])
+    sidecar.set_texts(_SUBJECT, flat + keywords)
