@@ -141,13 +141,22 @@ def index_photos(
     folder: StrPath,
     index: StrPath | None = None,
     *,
-    model: StrPath | Sequence[StrPath] = "builtin",
+    model: StrPath | Sequence[StrPath] | None = None,
     device: str = "auto",
 ) -> IndexUpdate:
-    """Bring an index up to date with a folder of photos. `model` writes the captions."""
-    from zhcap.retrieval.building import update_index
+    """Bring an index up to date with a folder of photos.
 
-    return update_index(folder, index, lambda: load(model, device=device))
+    `model` captions every photo that it has not yet. Without one, stored captions stay, and
+    the built-in model writes the new ones.
+    """
+    from zhcap.models.locate import model_folder
+    from zhcap.models.manifest import read_manifest
+    from zhcap.retrieval.building import update_index
+    from zhcap.retrieval.describing import captioner_id
+
+    names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+    wanted = captioner_id(read_manifest(model_folder(name)) for name in names) if names else None
+    return update_index(folder, index, lambda: load(names or "builtin", device=device), wanted)
 
 
 def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) -> PhotoIndex:
@@ -160,7 +169,11 @@ def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) 
 def _score_options(
     image_column: str | None = None, caption_column: str | None = None, **options: Any
 ) -> ScoreOptions:
+    from zhcap.config import unknown_setting
     from zhcap.data.entries import Columns
     from zhcap.evaluation.options import ScoreOptions
 
+    known = {*ScoreOptions.__dataclass_fields__, "image_column", "caption_column"} - {"columns"}
+    if unknown := sorted(options.keys() - known):
+        raise unknown_setting(unknown[0], known)
     return ScoreOptions(columns=Columns(image_column, caption_column), **options)

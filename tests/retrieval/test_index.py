@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from PIL import Image
 
 import zhcap
 from zhcap.errors import DataError
-from zhcap.retrieval import building
+from zhcap.retrieval import building, drives
 from zhcap.retrieval.building import forget, update_index
 from zhcap.retrieval.store import Content, File, Store, index_folder
 from zhcap.retrieval.vectors import WIDTH, Vectors, pack_vector
@@ -145,6 +146,7 @@ def test_an_absent_drive_or_folder_keeps_its_entries(album, monkeypatch):
     shutil.rmtree(album / "old")
     with monkeypatch.context() as unplugged:
         unplugged.setattr(os.path, "ismount", lambda path: False)
+        unplugged.setattr(drives, "_listed_mount_points", set)
         assert without_encoding(album).unreachable == 1
     shutil.rmtree(album)
     with pytest.raises(DataError, match="no folder"):
@@ -238,3 +240,38 @@ def test_the_scan_equals_brute_force_as_entries_come_and_go(tmp_path_factory, st
     assert len(set(found)) == len(found) and set(found) <= present
     assert scores == pytest.approx(exact[found], abs=2e-3)
     assert scores == pytest.approx(sorted(exact[list(present)], reverse=True)[:count], abs=2e-3)
+
+
+def test_another_model_writes_the_captions_again_once(album, toy_model):
+    assert zhcap.index_photos(album, "index", model="builtin").unchanged == 3
+    assert zhcap.index_photos(album, "index", model=toy_model).changed == 3
+    assert stored() == {Path(r.image): r.caption for r in zhcap.load(toy_model).caption(album)}
+    for model in (toy_model, None):
+        assert zhcap.index_photos(album, "index", model=model).unchanged == 3
+
+
+@pytest.mark.parametrize("has_identity", [True, False])
+def test_a_drive_keeps_its_entries_while_another_or_none_is_in_its_place(
+    photos, captioner, monkeypatch, has_identity
+):
+    """Folders stand in for the drives, and renaming for mounting."""
+    socket = Path("media/usb").resolve()
+    for name, photo in zip(["A/1", "A/2", "B/3", "media/4"], photos, strict=False):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(photo, f"{name}.jpg")
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_fsid=0xFACADE * has_identity))
+
+    def update_with(drive):
+        mounted = {os.fsencode(socket)} if drive else set()
+        monkeypatch.setattr(drives, "_listed_mount_points", lambda: mounted)
+        os.rename(drive, socket) if drive else socket.mkdir()
+        update = update_index("media", "index", lambda: captioner)
+        os.rename(socket, drive) if drive else socket.rmdir()
+        return update.added, update.removed, update.unreachable
+
+    assert update_with("A") == (3, 0, 0)
+    assert update_with(None) == (0, 0, 2)
+    assert update_with("B") == (1, 0, 2)
+    assert update_with("B") == (0, 0, 2)
+    os.remove("A/1.jpg")
+    assert update_with("A") == (0, 1, 1)

@@ -30,7 +30,7 @@ def index(
     if forget:
         update = building.forget(folder, index_dir)
     else:
-        update = zhcap.index_photos(folder, index_dir, model=model or "builtin", device=device)
+        update = zhcap.index_photos(folder, index_dir, model=model, device=device)
     kinds = "added", "changed", "moved", "removed", "unchanged", "unreachable"
     counts = {kind: getattr(update, kind) for kind in kinds} | {"failed": len(update.failed)}
     done = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)

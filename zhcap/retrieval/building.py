@@ -18,19 +18,25 @@ from zhcap.records import Caption, IndexUpdate
 from zhcap.retrieval.changes import (
     identified,
     is_as_indexed,
-    is_gone,
     is_unchanged,
     respelt,
     stat_file,
 )
 from zhcap.retrieval.describing import describe_files
+from zhcap.retrieval.drives import Drives
 from zhcap.retrieval.store import Content, File, Store, index_folder
 
 
 def update_index(
-    photos: StrPath, index: StrPath | None, load: Callable[[], Captioner]
+    photos: StrPath,
+    index: StrPath | None,
+    load: Callable[[], Captioner],
+    captioner: str | None = None,
 ) -> IndexUpdate:
-    """`load` is called only if some photo needs describing."""
+    """`load` is called only if some photo needs describing.
+
+    With `captioner`, the `captioner_id` of that model, other models' captions are written again.
+    """
     root = Path(photos).resolve()
     if root.is_file():
         raise DataError(f"{photos} is a file; give the folder that holds the photos")
@@ -43,7 +49,7 @@ def update_index(
             "until 'zhcap index --forget' drops them"
         )
     with _writable(index_folder(index), create=True) as store:
-        return _Update(store, root).run(paths, load)
+        return _Update(store, root, captioner).run(paths, load)
 
 
 def forget(photos: StrPath, index: StrPath | None) -> IndexUpdate:
@@ -64,16 +70,20 @@ def _writable(folder: Path, create: bool) -> Iterator[Store]:
         Store(folder).close()  # Refused here, before the lock makes the folder.
     try:
         with FileLock(folder / "index.lock", timeout=0), closing(Store(folder, create)) as store:
+            store.upgrade()
             yield store
     except Timeout as error:
         raise DataError(f"another zhcap is writing to {folder}; wait until it ends") from error
 
 
 class _Update:
-    def __init__(self, store: Store, root: Path) -> None:
+    def __init__(self, store: Store, root: Path, captioner: str | None) -> None:
         self.store, self.result = store, IndexUpdate(str(store.folder))
         with store.transaction():
             self.stored = {file.path: file for file in store.files_below(os.fsencode(root))}
+            self.outdated = store.captioned_by_others(captioner) if captioner else set()
+            self.drives = Drives(store)
+        self.captioner = captioner
 
     def run(self, paths: Sequence[Path], load: Callable[[], Captioner]) -> IndexUpdate:
         with self.store.transaction(writing=True):
@@ -89,8 +99,11 @@ class _Update:
 
     def _new_or_changed(self, path: Path) -> File | None:
         try:
-            file = stat_file(path)
-            if is_unchanged(file, self.stored.get(file.path)):
+            file = self.drives.placed(stat_file(path))
+            stored = self.stored.get(file.path)
+            if stored and is_unchanged(file, stored) and file.path not in self.outdated:
+                if (file.drive, file.volume) != (stored.drive, stored.volume):
+                    self.store.set_place(file)
                 self.result.unchanged += 1
                 return None
             # Only a file of some entry's size can have its content, and is worth reading now.
@@ -106,10 +119,12 @@ class _Update:
         vacated: dict[bytes, list[bytes]] = defaultdict(list)
         for size, digest in {(file.size, file.digest) for file in files if file.digest}:
             for copy, content in self.store.copies(size, digest):
-                contents[digest] = content
-                vacated[digest] += [copy.path] if is_gone(copy) else []
+                if self.captioner in (None, content.captioner):
+                    contents[digest] = content
+                vacated[digest] += [copy.path] if self.drives.is_gone(copy) else []
         for file in (file for file in files if file.digest in contents):
-            if file.path in self.stored and self.stored[file.path].digest == file.digest:
+            is_same = file.path in self.stored and self.stored[file.path].digest == file.digest
+            if is_same and file.path not in self.outdated:
                 self.result.unchanged += 1
             elif vacated[file.digest]:
                 self.store.remove([old := vacated[file.digest].pop()])
@@ -123,7 +138,7 @@ class _Update:
     def _remove_gone(self, present: set[bytes]) -> None:
         unlisted = self.stored.keys() - present
         absent = {path for path in unlisted if not os.path.exists(path)}
-        gone = {path for path in absent if is_gone(self.stored[path])}
+        gone = {path for path in absent if self.drives.is_gone(self.stored[path])}
         gone |= respelt(unlisted - absent, present)
         self.store.remove(gone)
         self.result.removed, self.result.unreachable = len(gone), len(absent - gone)

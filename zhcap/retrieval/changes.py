@@ -24,20 +24,7 @@ def is_as_indexed(file: File) -> bool:
 
 
 def identified(file: File) -> File:
-    path = Path(os.fsdecode(file.path))
-    drive = next(filter(os.path.ismount, path.resolve().parents))
-    return file._replace(drive=os.fsencode(drive), digest=bytes.fromhex(file_digest(path)))
-
-
-def is_gone(file: File) -> bool:
-    """Known to be deleted or moved: not merely in an unreadable folder or on an absent drive."""
-    try:
-        os.stat(file.path)
-    except (FileNotFoundError, NotADirectoryError):
-        return os.path.exists(file.drive) and os.path.ismount(file.drive)
-    except OSError:
-        return False
-    return False
+    return file._replace(digest=bytes.fromhex(file_digest(Path(os.fsdecode(file.path)))))
 
 
 def respelt(unlisted: set[bytes], listed: set[bytes]) -> set[bytes]:

@@ -1,7 +1,8 @@
 """Each photo's embedding, caption and keywords, from one pass of the encoder."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from zhcap.common.arrays import Array, unit
 from zhcap.common.parallel import batched
 from zhcap.encoders.features import FeatureExtractor, FeatureSpec, NamedPhoto
 from zhcap.errors import PhotoError
+from zhcap.models.manifest import Manifest
 from zhcap.records import Caption
 from zhcap.retrieval.hubness import hubness
 from zhcap.retrieval.store import Content, File
@@ -23,17 +25,24 @@ from zhcap.specs import SIGLIP2
 EMBEDDING = FeatureSpec(SIGLIP2, "pooled")
 
 
+def captioner_id(manifests: Iterable[Manifest]) -> str:
+    """The same for a model wherever it lies, and another once it has been trained again."""
+    checksums = [manifest.checksums for manifest in manifests]
+    return hashlib.sha256(msgspec.json.encode(checksums)).hexdigest()[:16]
+
+
 def describe_files(captioner: Captioner, files: list[File]) -> Iterator[list[Content | PhotoError]]:
     """In order, a batch at a time. A captioner on another encoder makes it two passes."""
     reader = FeatureExtractor({EMBEDDING: "int8", **captioner.feature_specs}, captioner.device)
     describer = Describer(captioner.models, CaptionOptions())
+    author = captioner_id(model.manifest for model in captioner.models)
     names = [os.fsdecode(file.path) for file in files]
     stream = reader.stream(NamedPhoto(name, Path(name)) for name in names)
     for batch in batched(zip(names, stream, strict=True), BATCH_SIZE):
         yield [
             features
             if isinstance(features, PhotoError)
-            else content_of(record, features[EMBEDDING])
+            else content_of(record, features[EMBEDDING])._replace(captioner=author)
             for (_, features), record in zip(batch, describer.records(batch), strict=True)
         ]
 

@@ -12,7 +12,7 @@ from zhcap.common.files import StrPath
 from zhcap.errors import DataError
 from zhcap.specs import SIGLIP2
 
-VERSION = 1
+VERSION = 2
 FILE = "index.sqlite"
 ENCODER = f"{SIGLIP2.source}@{SIGLIP2.revision}"
 _APPLICATION = int.from_bytes(b"zhcp", "big")
@@ -27,11 +27,20 @@ CREATE TABLE photos (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB NOT NULL UNIQUE, drive BLOB NOT NULL, size INTEGER NOT NULL,
     modified INTEGER NOT NULL, digest BLOB NOT NULL,
-    caption TEXT NOT NULL, keywords TEXT NOT NULL, vector BLOB NOT NULL
+    caption TEXT NOT NULL, keywords TEXT NOT NULL, vector BLOB NOT NULL,
+    volume TEXT NOT NULL, captioner TEXT NOT NULL
 );
 CREATE INDEX by_content ON photos (size, digest);
 CREATE TRIGGER count_removals AFTER DELETE ON photos
 BEGIN UPDATE about SET removals = removals + 1; END;
+COMMIT;
+"""
+# Version 1 lacked the last two columns. It is searched as it is, and upgraded by the first update.
+_UPGRADE = f"""
+BEGIN;
+ALTER TABLE photos ADD COLUMN volume TEXT NOT NULL DEFAULT '';
+ALTER TABLE photos ADD COLUMN captioner TEXT NOT NULL DEFAULT '';
+PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
@@ -44,12 +53,14 @@ class File(NamedTuple):
     size: int
     modified: int  # Nanoseconds.
     digest: bytes = b""
+    volume: str = ""  # Which file system that was; see `drives`.
 
 
 class Content(NamedTuple):
     caption: str
     keywords: str  # JSON, as in a caption's record.
     vector: bytes  # One record of `vectors.RECORD`.
+    captioner: str = ""  # A digest of the model that wrote the caption.
 
 
 def index_folder(folder: StrPath | None) -> Path:
@@ -73,6 +84,11 @@ class Store:
                     raise self._missing()
                 self._db.executescript(_SCHEMA)
             self._check()
+
+    def upgrade(self) -> None:
+        with self._explained():
+            if self._value("PRAGMA user_version") < VERSION:
+                self._db.executescript(_UPGRADE)
 
     def close(self) -> None:
         self._db.close()
@@ -100,8 +116,17 @@ class Store:
     def files_below(self, folder: bytes) -> list[File]:
         start = os.path.join(folder, b"")
         end = start[:-1] + bytes([start[-1] + 1])
-        query = f"SELECT {', '.join(File._fields)} FROM photos WHERE path >= ? AND path < ?"
-        return [File(*row) for row in self._db.execute(query, (start, end))]
+        return list(self._files("path >= ? AND path < ?", start, end))
+
+    def files_on(self, drive: bytes, volume: str) -> Iterator[File]:
+        return self._files("drive = ? AND volume = ?", drive, volume)
+
+    def places(self) -> list[tuple[bytes, str]]:
+        return self._db.execute("SELECT DISTINCT drive, volume FROM photos").fetchall()
+
+    def captioned_by_others(self, captioner: str) -> set[bytes]:
+        query = "SELECT path FROM photos WHERE captioner != ?"
+        return {path for (path,) in self._db.execute(query, (captioner,))}
 
     def copies(self, size: int, digest: bytes) -> Iterator[tuple[File, Content]]:
         return self._rows("size = ? AND digest = ?", size, digest)
@@ -115,15 +140,26 @@ class Store:
 
     def put(self, file: File, content: Content) -> None:
         self.remove([file.path])
-        self._db.execute("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", file + content)
+        columns = File._fields + Content._fields
+        marks = ", ".join("?" * len(columns))
+        self._db.execute(
+            f"INSERT INTO photos ({', '.join(columns)}) VALUES ({marks})", file + content
+        )
+
+    def set_place(self, file: File) -> None:
+        query = "UPDATE photos SET drive = ?, volume = ? WHERE path = ?"
+        self._db.execute(query, (file.drive, file.volume, file.path))
 
     def remove(self, paths: Iterable[bytes]) -> None:
         self._db.executemany("DELETE FROM photos WHERE path = ?", zip(paths))
 
+    def _files(self, condition: str, *values: object) -> Iterator[File]:
+        query = f"SELECT {', '.join(File._fields)} FROM photos WHERE {condition}"
+        return (File(*row) for row in self._db.execute(query, values))
+
     def _rows(self, condition: str, *values: object) -> Iterator[tuple[File, Content]]:
-        split = len(File._fields) + 1
         for row in self._db.execute(f"SELECT * FROM photos WHERE {condition}", values):
-            yield File(*row[1:split]), Content(*row[split:])
+            yield File(*row[1:6], *row[9:10]), Content(*row[6:9], *row[10:])
 
     def _value(self, query: str, *values: object) -> int:
         return self._db.execute(query, values).fetchone()[0]
