@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -24,10 +25,11 @@ from zhcap.models.manifest import read_manifest
 from zhcap.models.training_data import training_data
 from zhcap.text.tokenizers import get_tokenizer
 from zhcap.text.vocabulary import BOUNDARY, training_tokens
-from zhcap.training import loop
+from zhcap.training import loop, stages
 from zhcap.training.processes import Processes
 from zhcap.training.runs import plan_run
 from zhcap.training.stages import Stages
+from zhcap.training.trainer import Trainer
 
 TORCHRUN = [
     sys.executable,
@@ -211,8 +213,8 @@ def test_fine_tuning_keeps_the_models_encoder_revision(toy, toy_model):
     manifest["encoder"] |= {"source": "timm/resnet18.a1_in1k", "revision": "0" * 40}
     Path("base/model.json").write_text(json.dumps(manifest))
     recipe, folder = plan_run(None, {"init": "base", "data": str(toy)}, None, False)
-    stages = Stages(recipe, folder, Processes("cpu"), regions=False)
-    assert stages.feature_specs.pooled.encoder.revision == "0" * 40
+    planned = Stages(recipe, folder, Processes("cpu"), regions=False)
+    assert planned.feature_specs.pooled.encoder.revision == "0" * 40
 
 
 def test_runs_never_overwrite(toy, toy_model):
@@ -279,3 +281,53 @@ def test_training_in_bfloat16(toy, toy_model, monkeypatch):
         monkeypatch.setattr(loop, "has_bfloat16", lambda device: True)
         monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     assert zhcap.train(toy, settings=QUICK).perplexity < 2
+
+
+class Stopped(Exception):
+    pass
+
+
+def test_a_run_resumes_on_its_own_data_only(toy, toy_model, monkeypatch):
+    examples = load_dataset(toy).examples[:3]  # So few that the hash holds none out.
+    for name, example in zip("abd", examples, strict=True):
+        shutil.copy(example.file, f"{name}.png")
+    rows = "".join(f"{name}.png,一个白色的圆形和黑色的方形\n" for name in "abd" * 2)
+    Path("c.csv").write_text(rows, "utf-8")
+    assert {example.split for example in load_dataset("c.csv").examples} == {"train"}
+    settings = QUICK | {"keywords.threshold": 0, "vocabulary_threshold": 0}
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Trainer, "_train_decoder", Mock(side_effect=Stopped))
+        zhcap.train("c.csv", out="run", settings=settings)
+
+    Path("c.csv").write_text(rows.replace("白色", "红色", 1), "utf-8")
+    with pytest.raises(DataError, match=r"data has changed .*captions"):
+        zhcap.train(out="run", resume=True)
+    Path("c.csv").write_text(rows, "gbk")  # Saved again, with the same content.
+    shutil.copy("b.png", "a.png")
+    with pytest.raises(DataError, match=r"data has changed .*in: photos"):
+        zhcap.train(out="run", resume=True)
+    shutil.copy(examples[0].file, "a.png")
+    monkeypatch.setattr(Trainer, "_train_decoder", Mock(side_effect=Stopped))
+    with pytest.raises(Stopped):
+        zhcap.train(out="run", resume=True)
+
+
+def test_a_repeated_key_and_an_enormous_seed_are_named(toy):
+    Path("r.yaml").write_text("train:\n  epochs: 2\ntrain:\n  batch_size: 4\n")
+    with pytest.raises(UsageError, match="'train' is repeated on line 3"):
+        zhcap.train(toy, config="r.yaml")
+    with pytest.raises(UsageError, match="setting seed"):
+        zhcap.train(toy, seed=10**30)
+
+
+def test_sampling_under_autocast_leaves_every_weight_its_gradient(toy, toy_model, monkeypatch):
+    def one_step(objective, items, *_):
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = objective.train()(items[:4])
+        loss.backward()
+        assert [n for n, w in objective.network.named_parameters() if w.grad is None] == []
+        raise Stopped
+
+    monkeypatch.setattr(stages, "fit", one_step)
+    with pytest.raises(Stopped):
+        zhcap.train(init=toy_model, scst=True, device="cpu", settings={"keywords.folds": 0})

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from zhcap.config import Amount, Count, Settings, Share
 from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis
-from zhcap.networks.layers import Standardize
+from zhcap.networks.layers import Standardize, run_recurrent
 
 Fusion = Literal["visual", "keywords", "x", "h", "c", "hc"]
 
@@ -81,7 +81,7 @@ class Cnic(Decoder):
         state = tuple(
             for_each_hypothesis(part, len(words))[None].float().contiguous() for part in memory
         )
-        hidden, _ = self.lstm(self.dropout(self.embed(words)), state)
+        hidden = run_recurrent(self.lstm, self.dropout(self.embed(words)), state)
         logits: Tensor = self.predict(self.dropout(hidden[real]))
         return logits
 

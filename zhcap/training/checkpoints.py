@@ -38,10 +38,8 @@ class Checkpoint:
         if path.exists():
             try:
                 self._load()
-            except (safetensors.SafetensorError, msgspec.DecodeError, RuntimeError) as error:
-                raise ModelError(
-                    f"{path} is damaged, or the data has changed; start a new run"
-                ) from error
+            except (safetensors.SafetensorError, msgspec.DecodeError) as error:
+                raise ModelError(f"{path} is damaged; delete it to repeat its stage") from error
 
     @property
     def step(self) -> int:
@@ -93,7 +91,14 @@ class Checkpoint:
                 groups[group][name] = stored.get_tensor(key).clone()
         if self._position.version > VERSION:
             raise ModelError(f"{self._path} was written by a newer zhcap; upgrade to resume it")
-        self._network.load_state_dict(groups.pop("current"))
+        weights = groups.pop("current")
+        if _shapes(weights) != _shapes(self._network.state_dict()):
+            raise ModelError(f"{self._path} was trained on other data; start a new run")
+        self._network.load_state_dict(weights)
         self.best = groups.pop("best", {})
         state = {int(index): values for index, values in groups.items()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+
+
+def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: value.shape for name, value in weights.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from zhcap.common.arrays import Array
 from zhcap.common.progress import log
 from zhcap.config import Recipe
-from zhcap.data.dataset import Example, as_sentences, assign_splits, load_dataset
+from zhcap.data.dataset import Example, as_sentences, assign_splits, ensure_split, load_dataset
 from zhcap.data.entries import Columns, has_photo_suffix, list_some
 from zhcap.data.reader import read_captions
 from zhcap.errors import DataError
@@ -66,8 +66,11 @@ class Corpus:
         return np.asarray(counts / counts.sum())
 
 
-def load_corpus(recipe: Recipe, base: CaptionerManifest | None) -> Corpus:
-    photos, sentences, is_toy = _load_examples(recipe)
+def load_corpus(
+    recipe: Recipe, base: CaptionerManifest | None, always_test: bool = False
+) -> Corpus:
+    """`always_test` holds a photo out for testing even where the hash picks none."""
+    photos, sentences, is_toy = _load_examples(recipe, always_test)
     examples = photos + sentences
     train, val = (
         np.flatnonzero([e.split == split for e in examples]) for split in ("train", "val")
@@ -94,7 +97,7 @@ def load_corpus(recipe: Recipe, base: CaptionerManifest | None) -> Corpus:
     return Corpus(photos, sentences, train, val, tokens, vocabulary, keywords, is_toy)
 
 
-def _load_examples(recipe: Recipe) -> tuple[list[Example], list[Example], bool]:
+def _load_examples(recipe: Recipe, always_test: bool) -> tuple[list[Example], list[Example], bool]:
     photos: list[Example] = []
     sentences = [s for file in recipe.sentences for s in as_sentences(read_captions(Path(file)))]
     is_toy = False
@@ -105,6 +108,9 @@ def _load_examples(recipe: Recipe) -> tuple[list[Example], list[Example], bool]:
             raise DataError(
                 f"{list_some(dataset.in_two_splits)}: in two splits; keep each photo in one"
             )
+        if always_test and dataset.unsplit:
+            ensure_split(dataset.examples, "test")
+        ensure_split(dataset.examples, "val")
         is_toy, photos = dataset.is_toy, [e for e in dataset.examples if e.split != "test"]
         sentences += dataset.sentences
         bare_ids = not recipe.images and not any(e.file or has_photo_suffix(e.name) for e in photos)
@@ -120,6 +126,7 @@ def _load_examples(recipe: Recipe) -> tuple[list[Example], list[Example], bool]:
         if dataset.empty_captions:
             log.warning("Passing over %d empty captions.", dataset.empty_captions)
     assign_splits(sentences, with_test=False)
+    ensure_split(sentences, "val")
     for sentence in [s for s in sentences if s.split == "val"][_HELD_OUT_SENTENCES:]:
         sentence.split = "train"
     return photos, sentences, is_toy

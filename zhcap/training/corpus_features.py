@@ -37,6 +37,10 @@ class CorpusFeatures:
             extractor.cached(corpus.photos, processes.process_group) if corpus.photos else {}
         )
 
+    @property
+    def photo_digests(self) -> list[bytes]:
+        return list(self._rows[self._feature_specs.pooled].keys) if self._rows else []
+
     def _read(self, feature_spec: FeatureSpec, items: Array) -> Tensor:
         return torch.from_numpy(self._rows[feature_spec].stored(items)).to(self.device).float()
 

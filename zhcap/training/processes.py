@@ -5,11 +5,12 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 
-from zhcap.common.parallel import ProcessGroup
+from zhcap.common.parallel import ProcessGroup, cores
 from zhcap.common.progress import log
 from zhcap.encoders.devices import pick_device
 from zhcap.errors import ZhcapError
@@ -19,7 +20,9 @@ T = TypeVar("T")
 
 class Processes:
     def __init__(self, device: str) -> None:
-        device = pick_device(device)
+        device = pick_device(device, training=True)
+        # torch counts the machine's cores, whatever the container may use of them.
+        torch.set_num_threads(min(torch.get_num_threads(), cores()))
         if "LOCAL_RANK" not in os.environ:
             # Accelerate remembers its device for the life of the process.
             AcceleratorState._reset_state(reset_partial_state=True)

@@ -26,7 +26,7 @@ from zhcap.models.manifest import MANIFEST, CaptionerManifest, read_manifest
 from zhcap.models.training_data import CONFIG, training_data
 from zhcap.text.tokenizers import get_tokenizer
 
-VERSION = 1
+VERSION = 2  # Version 1 kept no record of its data, and split a small data set otherwise.
 MATCHER = "matcher"
 
 
@@ -73,9 +73,13 @@ def read_base(folder: Path) -> CaptionerManifest:
     return base
 
 
+def run_format(folder: Path) -> int:
+    return _read_run(folder).get("format", VERSION) if (folder / CONFIG).exists() else VERSION
+
+
 def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
-    if values.get("format", VERSION) != VERSION:
+    if values.get("format", VERSION) not in range(1, VERSION + 1):
         raise ZhcapError(f"{folder} was started by a newer zhcap; upgrade to resume it")
     return values
 

@@ -14,10 +14,12 @@ from zhcap.networks.backbones import resolve_detector, resolve_encoder
 from zhcap.specs import EncoderSpec
 from zhcap.training.checkpoints import Epoch
 from zhcap.training.corpus import load_corpus
+from zhcap.training.corpus_features import CorpusFeatures
+from zhcap.training.data_record import require_same_data
 from zhcap.training.epoch_log import EpochLog
 from zhcap.training.loop import Objective, fit
 from zhcap.training.processes import Processes
-from zhcap.training.runs import read_base
+from zhcap.training.runs import read_base, run_format
 
 CHECKPOINTS = "checkpoints"
 
@@ -25,11 +27,14 @@ CHECKPOINTS = "checkpoints"
 class Stages:
     """A run's data, the features that it reads, and stages that resume one by one."""
 
+    features: CorpusFeatures
+    _is_checked = False
+
     def __init__(self, recipe: Recipe, folder: Path, processes: Processes, regions: bool) -> None:
         self.recipe, self.folder, self.processes = recipe, folder, processes
         self.base_folder = model_folder(recipe.init) if recipe.init else None
         self.base = read_base(self.base_folder) if self.base_folder else None
-        self.corpus = load_corpus(recipe, self.base)
+        self.corpus = load_corpus(recipe, self.base, always_test=run_format(folder) == 1)
         if regions and self.corpus.sentences:
             raise UsageError(
                 f"the sentence '{self.corpus.sentences[0].captions[0][:20]}' has no photo, and "
@@ -64,6 +69,11 @@ class Stages:
             if note := objective.describe(history[-1].val_loss):
                 log.info("Epoch %d: validation %s", len(history), note)
 
+        if not self._is_checked:
+            record = self.folder / CHECKPOINTS / "data.json"
+            data = self.corpus, self.features.photo_digests, self.base
+            self.processes.agree(lambda: require_same_data(record, *data))
+            self._is_checked = True
         path = self.folder / CHECKPOINTS / f"{stage}.safetensors"
         accelerator = self.processes.accelerator
         history = fit(objective, items, val, schedule, self.recipe.seed, accelerator, path, report)
