@@ -29,6 +29,7 @@ from zhcap.models.matcher import StoredMatcher
 from zhcap.models.training_data import DataSource, training_data
 from zhcap.records import Caption, Recalls, Scores
 from zhcap.specs import Precision
+from zhcap.text.scripts import to_simplified
 from zhcap.text.tokenizers import get_tokenizer
 
 _BATCH_SIZE = 128
@@ -95,7 +96,8 @@ def evaluate_model(
 
     tokenizer = get_tokenizer(captioner.models[0].manifest.tokenizer)
     said = [
-        {word for text in e.captions for word in tokenizer.split(text)} | set(e.tags)
+        {word for text in _in_both_scripts(e.captions) for word in tokenizer.split(text)}
+        | _in_both_scripts(e.tags)
         for e in examples
     ]
     labels, group_of = (
@@ -184,3 +186,8 @@ def _photo_folder(source: DataSource) -> Path:
 
 def _entries(examples: list[Example]) -> list[Entry]:
     return [Entry(example.name, text) for example in examples for text in example.captions]
+
+
+def _in_both_scripts(texts: list[str]) -> set[str]:
+    """A model's keywords are in the script of its training text."""
+    return {*texts, *map(to_simplified, texts)}

@@ -93,7 +93,13 @@ def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
         if spec.library == "timm":
             import timm
 
-            return timm.create_model(f"local-dir:{folder}", pretrained=True)
+            # As a file: from a folder, timm gives safetensors to torch.load, which only the
+            # newest torch can read.
+            file = min(folder.glob("*.safetensors"), key=lambda f: (f.stem != "model", f.name))
+            weights = {"source": "", "file": str(file)}
+            return timm.create_model(
+                f"local-dir:{folder}", True, pretrained_cfg_overlay=weights | {"custom_load": False}
+            )
         import transformers
 
         transformers.logging.set_verbosity_error()

@@ -54,7 +54,8 @@ class RegionProjection(nn.Module):
         boxes = regions[..., -4:]
         real = boxes[..., 3] > 0
         features = self.gain * self.network(self.standardize(regions[..., :-4]))
-        return Regions(features, boxes, real, torch.where(real, 0, -torch.inf))
+        padding = torch.zeros_like(real, dtype=torch.float32).masked_fill(~real, -torch.inf)
+        return Regions(features, boxes, real, padding)
 
 
 def real_mean(values: Tensor, real: Tensor) -> Tensor:

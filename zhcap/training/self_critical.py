@@ -118,7 +118,7 @@ class SelfCritical(Objective):
         with torch.no_grad():
             start = Start(step, memory, self.network.begin(memory))  # type: ignore[arg-type]
             drawn = sample(start, self.rules, how, self.max_length, keys, count)
-        # Autocast keeps its half-precision copies of the weights. On torch 2.9, those made just
+        # Autocast keeps its half-precision copies of the weights. In older torch, those made just
         # now have no gradient, and the rescoring pass would use them.
         torch.clear_autocast_cache()
         return [sorted((h.tokens for h in own), key=len, reverse=True) for own in drawn]
