@@ -122,7 +122,9 @@ class Benchmarks:
 
     def regions(self) -> Iterator[Row]:
         """The runs of region_papers.py, where they lie beside CNIC's."""
-        for model in self._beside(f"{arch}-siglip2" for arch in list(DECODERS)[1:]):
+        for model in self._beside(
+            f"{arch}-siglip2" for arch, kind in DECODERS.items() if kind.reads_regions
+        ):
             figures = part("beam", model, *self.small[:32])
             yield rates(f"Beam search, photos a second: {model.name}", *figures.values())
 

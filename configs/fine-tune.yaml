@@ -1,7 +1,4 @@
 # The defaults under --init. The starting model sets the architecture, encoder and tokenizer.
-open_vocabulary: # On the user's own kind of photo, the decoder knows better than the lexicon.
-  grounding: 0
-  plain_sentences: false
 keywords:
   folds: 0
   train:

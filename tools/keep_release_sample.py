@@ -19,7 +19,7 @@ from unittest.mock import patch
 from PIL import Image
 
 import zhcap
-from zhcap.keywords.lexicon import read_lexicon
+from zhcap.keywords.lexicon import THINGS, Lexicon, shipped_lexicon
 from zhcap.training.checkpoints import Checkpoint
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -62,11 +62,11 @@ def make_photos() -> None:
 
 
 def tune_a_shrunken_builtin_model() -> None:
-    """The built-in recipe, with its bridge and open vocabulary, but few weights and concepts."""
+    """The built-in recipe, with its tagger, but few weights and concepts."""
     kept = {"猫", "狗", "老虎", "兔子", "汽车", "卡车", "米饭", "面条"}
-    lexicon = [concept for concept in read_lexicon() if concept.words[0] in kept]
+    lexicon = [c for c in shipped_lexicon().concepts if c.name in kept or c.kind not in THINGS]
     data = {"data": "photos.csv", "images": "photos"}
-    with patch("zhcap.training.packaging.read_lexicon", lambda: lexicon):
+    with patch("zhcap.training.concepts.shipped_lexicon", lambda: Lexicon(lexicon)):
         zhcap.train(
             **data, sentences=["sentences.txt"], config="builtin", out="base", settings=SETTINGS
         )

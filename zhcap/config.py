@@ -117,19 +117,46 @@ class BridgeSettings(Settings):
     familiar_share: Annotated[float, Meta(ge=0, le=1)] = 0.96  # Of the validation photos.
 
 
-class OpenVocabularySettings(Settings):
-    """Keywords beyond the training words. tools/calibrate_keywords.py fits the weights."""
+class OpenVocabularySettings(Struct, kw_only=True):  # Stored models have further, retired keys.
+    """Keywords beyond the training words, for a decoder that does not copy them."""
 
     enabled: bool = False
-    # Logistic weights of: one; the likeness; its lead over the trained things, and over the rest
+    # Logistic weights of: one; the cosine; its lead over the trained things, and over the rest
     # of its family; the trained logit.
     trained: tuple[float, float, float, float, float] = (-0.27, 2.44, 11.12, 18.53, 0.87)
     unseen: tuple[float, float, float, float] = (-1.04, -20.23, 100.29, 34.9)
-    grounding: Amount = 2.0  # How hard the search avoids words that the keywords do not support.
-    support: Share = 0.25  # The probability from which a word counts as supported.
-    naming_lead: float = 0.012  # How much more like the photo a new word must be than a known one.
-    plain_sentences: bool = True  # Only name the main thing, where the decoder is out of its depth.
-    plain_below: Share = 0.13  # The confidence that counts as such.
+
+
+class TaggerSettings(Settings):
+    """The tagger of a decoder that copies keywords, and what the decoder is offered."""
+
+    width: Annotated[int, Meta(ge=1, le=768)] = 256  # A photo is reduced to so many numbers.
+    # The standard deviations of the priors on each concept's own weights: for being present, and
+    # for being the subject. Wide ones favour the concepts that have training photos.
+    present_spread: Annotated[float, Meta(gt=0)] = 1.8
+    main_spread: Annotated[float, Meta(gt=0)] = 1.0
+    folds: Whole = 3  # For the out-of-fold keywords that the decoder trains with.
+    pair_repeats: Count = 2  # How often an epoch reads a caption that has a photo.
+    specific: Annotated[float, Meta(gt=0, le=1)] = 0.6  # See `Chooser`.
+    least: Share = 0.35  # The probability from which a keyword is offered.
+    least_detailed: Share = 0.3
+    # The class of length that it writes, from 0 to 4. By default, that of its training captions.
+    length: Annotated[int, Meta(ge=0, le=4)] | None = None
+    grounding: Amount = 0.3  # What the search pays for a word that the photo does not support.
+    support: Annotated[float, Meta(gt=0, le=1)] = 0.1  # The probability that counts as support.
+    copy_grounding: Amount = 0.5  # What it pays for a keyword, times its log probability.
+    confidence: tuple[float, float, float, float] = (0.0, 2.0, 0.7, 1.0)
+    train: Schedule = field(
+        default_factory=lambda: Schedule(
+            epochs=4,
+            batch_size=128,
+            learning_rate=0.05,
+            weight_decay=0,
+            clip_norm=0,
+            patience=6,
+            mixed_precision=False,
+        )
+    )
 
 
 class SearchSettings(Settings):
@@ -159,6 +186,7 @@ class Recipe(Settings):
     scst: SelfCriticalSettings = field(default_factory=SelfCriticalSettings)
     matcher: MatcherSettings = field(default_factory=MatcherSettings)
     keywords: KeywordSettings = field(default_factory=KeywordSettings)
+    tagger: TaggerSettings = field(default_factory=TaggerSettings)
     open_vocabulary: OpenVocabularySettings = field(default_factory=OpenVocabularySettings)
     bridge: BridgeSettings = field(default_factory=BridgeSettings)
     train: Schedule = field(default_factory=Schedule)

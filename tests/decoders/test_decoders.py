@@ -15,6 +15,7 @@ from zhcap.generation.beam import beam_search
 from zhcap.generation.rules import Rules
 from zhcap.generation.sampling import Sampling, sample
 from zhcap.generation.stepper import Start, average, with_extra_words
+from zhcap.keywords import slots
 from zhcap.text.vocabulary import SPECIAL, Vocabulary
 
 VOCABULARY = Vocabulary([*SPECIAL, "狗", "猫", "跑", "鸟"])
@@ -37,7 +38,7 @@ def build(arch, settings):
     torch.manual_seed(0)
     kind = DECODERS[arch]
     settings = parse(SMALL | settings if kind.reads_regions else settings, kind.settings_type)
-    decoder = kind(settings, Sizes(12, 5, len(VOCABULARY.words), region=9))
+    decoder = kind(settings, Sizes(12, 5, len(VOCABULARY.words), region=9, concept=8))
     for weight in decoder.parameters():
         torch.nn.init.normal_(weight, std=0.3 if kind.reads_regions else 0.08)
     return decoder.eval().requires_grad_(False)
@@ -48,18 +49,20 @@ def decoder(request):
     return build(*request.param)
 
 
-def inputs(rows=slice(None)):
+def inputs(decoder, rows=slice(None)):
     generator = torch.Generator().manual_seed(1)
     corners = torch.rand(4, 7, 4, generator=generator) / 2
     corners[..., 2:] += corners[..., :2]
     corners[:, 0] = torch.tensor([0, 0, 1, 1])  # The parent of the rest.
     regions = torch.cat([torch.randn(4, 7, 9, generator=generator), corners], 2)
     regions[torch.arange(7) >= torch.tensor(REGION_COUNTS)[:, None]] = 0
-    return Inputs(
-        3 * torch.randn(4, 12, generator=generator)[rows],
-        torch.rand(4, 5, generator=generator)[rows],
-        regions[rows],
-    )
+    pooled = 3 * torch.randn(4, 12, generator=generator)
+    keywords = torch.rand(4, 5, generator=generator)
+    if decoder.copies_keywords:  # Two slots, to which the tokens 2 and 3 point.
+        keywords = torch.rand(4, 2, slots.COLUMNS + 8, generator=generator)
+        keywords[..., : slots.FILLED] *= 20
+        keywords[..., slots.FILLED] = 1
+    return Inputs(pooled[rows], keywords[rows], regions[rows])
 
 
 def start(decoder, rows=slice(None)):
@@ -68,7 +71,7 @@ def start(decoder, rows=slice(None)):
         logits, state = decoder.step(torch.from_numpy(words), *tensors)
         return logits.log_softmax(-1).numpy(), tuple(part.numpy() for part in state)
 
-    memory = decoder.encode(inputs(rows))
+    memory = decoder.encode(inputs(decoder, rows))
     return Start(
         step, *(tuple(t.numpy() for t in part) for part in (memory, decoder.begin(memory)))
     )
@@ -77,7 +80,7 @@ def start(decoder, rows=slice(None)):
 def log_probability(decoder, tokens):
     words = torch.tensor([[0, *tokens, 0]])
     real = torch.ones(1, len(tokens) + 1, dtype=torch.bool)
-    scores = decoder(words[:, :-1], decoder.encode(inputs(slice(1))), real).log_softmax(-1)
+    scores = decoder(words[:, :-1], decoder.encode(inputs(decoder, slice(1))), real).log_softmax(-1)
     return float(scores.gather(1, words[:, 1:].T).sum())
 
 
@@ -87,7 +90,7 @@ def search(begun, required=(), **settings):
 
 def test_stepping_equals_forward_whatever_the_padding(decoder):
     words, real = torch.randint(6, (4, 5)), torch.arange(5) < torch.tensor([[5], [2], [3], [1]])
-    memory = decoder.encode(inputs())
+    memory = decoder.encode(inputs(decoder))
     state, stepped = decoder.begin(memory), []
     for column in words.T:
         logits, state = decoder.step(column, memory, state)
@@ -98,15 +101,15 @@ def test_stepping_equals_forward_whatever_the_padding(decoder):
 
 def test_a_photos_sentences_share_its_memory(decoder):
     words, real = torch.randint(6, (8, 5)), torch.arange(5) < torch.tensor([[5], [2]] * 4)
-    shared = decoder(words, decoder.encode(inputs()), real)
-    copied = decoder(words, decoder.encode(inputs([0, 0, 1, 1, 2, 2, 3, 3])), real)
+    shared = decoder(words, decoder.encode(inputs(decoder)), real)
+    copied = decoder(words, decoder.encode(inputs(decoder, [0, 0, 1, 1, 2, 2, 3, 3])), real)
     torch.testing.assert_close(shared, copied, atol=1e-4, rtol=0)
 
 
 def test_padded_regions_change_nothing(decoder):
     words, real = torch.randint(6, (1, 5)), torch.ones(1, 5, dtype=torch.bool)
     for row, count in enumerate(REGION_COUNTS):
-        padded = inputs([row])
+        padded = inputs(decoder, [row])
         bare = padded._replace(regions=padded.regions[:, :count])
         first, second = (decoder(words, decoder.encode(given), real) for given in (padded, bare))
         torch.testing.assert_close(first, second, atol=1e-4, rtol=0)
@@ -115,7 +118,7 @@ def test_padded_regions_change_nothing(decoder):
 def test_every_weight_learns(decoder):
     words, real = torch.randint(6, (4, 5)), torch.ones(4, 5, dtype=torch.bool)
     decoder.requires_grad_(True)
-    decoder(words, decoder.encode(inputs()), real).square().sum().backward()
+    decoder(words, decoder.encode(inputs(decoder)), real).square().sum().backward()
     assert not [n for n, w in decoder.named_parameters() if w.grad is None or not w.grad.any()]
 
 
@@ -165,7 +168,8 @@ def test_neighbours_change_nothing(decoder):
 )
 def test_each_fusion_primes_the_lstm_as_the_paper_says(fusion, x, h, c):
     """The paper's table, run through torch's own LSTM."""
-    decoder, given = build("cnic", {"fusion": fusion}), inputs()
+    decoder = build("cnic", {"fusion": fusion})
+    given = inputs(decoder)
 
     def entry(name, sources):
         value = torch.zeros(4, 256)
@@ -178,6 +182,23 @@ def test_each_fusion_primes_the_lstm_as_the_paper_says(fusion, x, h, c):
     state = entry("h", h)[None], entry("c", c)[None]
     _, expected = decoder.lstm(entry("x", x)[:, None], state)
     torch.testing.assert_close(torch.stack(decoder.encode(given)), torch.cat(expected))
+
+
+def test_a_pointer_follows_its_keyword_and_an_empty_slot_changes_nothing():
+    decoder = build("copying", {})
+    given, real = inputs(decoder), torch.ones(4, 3, dtype=torch.bool)
+
+    def logits(keywords, first_word):
+        words = torch.tensor([[0, first_word, 5]] * 4)
+        return decoder(words, decoder.encode(given._replace(keywords=keywords)), real)
+
+    decoder.embed.weight[3], decoder.word_bias[3] = decoder.embed.weight[2], decoder.word_bias[2]
+    plain = logits(given.keywords, 2)
+    torch.testing.assert_close(logits(given.keywords.flip(1), 3), plain[:, [0, 1, 3, 2, 4, 5]])
+    assert not torch.allclose(logits(given.keywords, 3), plain, atol=1e-3)
+    padded = logits(torch.nn.functional.pad(given.keywords, (0, 0, 0, 1)), 2)
+    torch.testing.assert_close(padded[:, [0, 1, 2, 3, 5]], plain[:, [0, 1, 2, 3, 5]])
+    assert padded[:, 4].max() < -1000
 
 
 def test_an_ensemble_averages_probabilities():

@@ -7,15 +7,12 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from conftest import QUICK, ROOT, run
-from PIL import Image, ImageDraw
 
 import zhcap
 from zhcap.captioning.caption_fit import fit_bonus
 from zhcap.captioning.inputs import gather
-from zhcap.captioning.naming import Namer
 from zhcap.data.dataset import load_dataset, load_examples
 from zhcap.errors import UsageError
-from zhcap.keywords.lexicon import read_lexicon
 from zhcap.networks.bridge import text_basis
 from zhcap.training import corpus_features
 from zhcap.training.trainer import Trainer
@@ -58,13 +55,6 @@ def test_everyday_captions_score_well_and_ignore_their_batch(builtin, real_data)
     assert [builtin.caption(example.file)[0] for example in examples[:8]] == results[:8]
 
 
-def test_a_page_of_text_is_called_one(builtin):
-    page = Image.new("RGB", (800, 1100), "white")
-    line = "The committee met on Tuesday to review the plan, and asked for estimates of its cost.\n"
-    ImageDraw.Draw(page).multiline_text((70, 80), line * 36, "black", font_size=17, spacing=9)
-    assert builtin.caption(page)[0].caption == "一张文档。"
-
-
 def test_include_and_exclude(builtin):
     assert "猫" not in builtin.caption(CAT, exclude=["猫"])[0].caption
     caption = builtin.caption(CAT, include=["猞猁", "沙发"])[0].caption
@@ -73,34 +63,11 @@ def test_include_and_exclude(builtin):
         builtin.caption(CAT, include=["小猫"], exclude=["猫"])
 
 
-@pytest.mark.parametrize(
-    ("written", "seen", "named"),
-    [
-        ("一只 棕色 的 狗 在 水 里", "河马", "一头棕色的河马在水里"),
-        ("几匹马 在 草地 上", "羊驼", "几只羊驼在草地上"),
-        ("一匹 马站 在 草地 上", "公鸡", "一只公鸡站在草地上"),
-        ("一辆 公交车 停 在 车站", "高铁", "一列高铁停在车站"),
-        ("一只 狗 在 水 里", "粽子", "一只狗在水里"),
-    ],
-)
-def test_an_unseen_thing_takes_the_place_of_its_kin(builtin, written, seen, named):
-    model = builtin.models[0]
-    evidence = np.zeros(len(model.synonyms))
-    evidence[model.group_of[seen]] = 0.9
-    namer = Namer(model.open_vocabulary, model.manifest.vocabulary)
-    assert "".join(namer.rename(written.split(), evidence, evidence, [])) == named
-
-
 def test_own_keywords_need_no_training():
     Path("words.txt").write_bytes("虎斑猫咪\r\n\r\n集装箱起重机\r\n".encode("gbk"))
     (result,) = zhcap.load("builtin", vocabulary="words.txt").keywords(CAT, top=5000)
     words = [keyword.word for keyword in result.keywords]
     assert words.index("虎斑猫咪") < 30 < words.index("集装箱起重机")
-
-
-def test_each_word_of_the_lexicon_has_one_concept():
-    words = [word for concept in read_lexicon() for word in concept.words]
-    assert len(words) == len(set(words))
 
 
 def test_fine_tuning_learns_a_new_domain_and_its_words(toy):

@@ -14,8 +14,8 @@ from zhcap.config import parse
 from zhcap.encoders.devices import pick_device
 from zhcap.encoders.features import FeatureExtractor, FeatureSpec, NamedPhoto
 from zhcap.errors import UsageError
+from zhcap.models.loading import load_model
 from zhcap.models.locate import default_model, model_folder
-from zhcap.models.model import Model
 from zhcap.records import Caption
 from zhcap.specs import Precision
 
@@ -35,7 +35,7 @@ class Captioner:
         if precision not in (None, "int8", "float32"):
             raise UsageError(f"unknown precision '{precision}'; use int8 or float32")
         device = pick_device(device)
-        self.models = [Model(model_folder(name), vocabulary) for name in names]
+        self.models = [load_model(model_folder(name), vocabulary) for name in names]
         self.name = " + ".join(map(str, names))
         log.info("Model: %s", self.name)
         self.device = device

@@ -1,24 +1,26 @@
 """From a batch of features to records, with one model or an ensemble."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from zhcap.captioning.caption_fit import fit_bonus
 from zhcap.captioning.generator import CaptionGenerator, Draft
-from zhcap.captioning.naming import Namer
 from zhcap.captioning.options import CaptionOptions
 from zhcap.common.arrays import Array
 from zhcap.encoders.features import FeatureSpec, PhotoFeatures, stack
 from zhcap.errors import PhotoError, UsageError
-from zhcap.generation.stepper import average, with_bias
+from zhcap.generation.stepper import average
 from zhcap.models.model import Encoded, Model
 from zhcap.records import Alternative, Caption, Keyword
 from zhcap.specs import SIGLIP2
 from zhcap.text.forms import sentence
 from zhcap.text.scripts import to_traditional
+from zhcap.text.vocabulary import POINTERS
+
+DETAILED_CHARACTERS = range(30, 61)
 
 
 class _Finished(NamedTuple):
@@ -29,28 +31,34 @@ class _Finished(NamedTuple):
 
 
 class Describer:
-    """The first model gives the keywords, and names what the decoders cannot."""
+    """The first model gives the keywords, and judges how good a caption is likely to be."""
 
     def __init__(self, models: Sequence[Model], options: CaptionOptions) -> None:
         self.models, self.options, self.lead = models, options, models[0]
-        known = self.lead.manifest.vocabulary
-        self.namer = Namer(self.lead.open_vocabulary, known) if self.lead.open_vocabulary else None
-        self.alike = all(model.manifest.vocabulary.words == known.words for model in models)
-        if options.ensemble == "average" and not self.alike:
+        self.steering = options.steering(self.lead.table)
+        if (options.detailed or options.name) and not all(m.manifest.tagger for m in models):
+            raise UsageError(
+                "--detailed and --name need a model that copies keywords, such as builtin"
+            )
+        if options.ensemble == "average" and not all(map(self._is_like_lead, models)):
             raise UsageError("these models have different vocabularies; use --ensemble best")
         if options.rerank and self.lead.manifest.encoder != SIGLIP2:
             raise UsageError("--rerank needs a model on SigLIP 2, such as builtin; drop it")
         self.averaged = options.ensemble == "average" and len(models) > 1
         self.generators = [
-            CaptionGenerator(m.manifest, options, self.namer if self.alike else None)
+            CaptionGenerator(m.manifest, options, self.steering)
             for m in models[: 1 if self.averaged else None]
         ]
-        # The namer must not bring an excluded word back.
-        self.excluded = [
-            group
-            for group, words in enumerate(self.lead.synonyms if options.exclude else ())
-            if any(banned in word for banned in options.exclude for word in words)
-        ]
+        self._showable = self.lead.searchable.copy()
+        for group, words in enumerate(self.lead.synonyms if options.exclude else ()):
+            self._showable[group] &= not self._is_excluded(words[0])
+
+    def _is_like_lead(self, model: Model) -> bool:
+        same_slots = not model.manifest.tagger or model.synonyms == self.lead.synonyms
+        return same_slots and model.manifest.vocabulary.words == self.lead.manifest.vocabulary.words
+
+    def _is_excluded(self, text: str) -> bool:
+        return any(word in text for word in self.steering.exclude)
 
     def records(
         self, photos: Sequence[tuple[str, PhotoFeatures | PhotoError]], captions: bool = True
@@ -70,7 +78,9 @@ class Describer:
         ]
 
     def encode(self, batch: Mapping[FeatureSpec, Array]) -> list[Encoded]:
-        encodings = [model.encode(batch) for model in self.models]
+        encodings = [model.encode(batch, self.steering) for model in self.models]
+        if self.averaged:  # A pointer must mean the same word to every member.
+            encodings = [encoded._replace(slots=encodings[0].slots) for encoded in encodings]
         pairs = zip(self.models, encodings, strict=True)
         shown = np.mean(
             [encoded.shown for m, encoded in pairs if m.synonyms == self.lead.synonyms], 0
@@ -84,34 +94,41 @@ class Describer:
         ]
 
     def captions(self, names: Sequence[str], encodings: Sequence[Encoded]) -> list[Caption]:
-        encoded = encodings[0]
         starts = [model.start(own) for model, own in zip(self.models, encodings, strict=True)]
         starts = [average(starts)] if self.averaged else starts
-        if self.namer and encoded.evidence and self.alike:
-            bias = self.namer.discouragement(encoded.evidence)
-            starts = [with_bias(start, bias) for start in starts]
-        keys = [zlib.crc32(row.tobytes()) for row in encoded.pooled]
-        generated = [
-            generator.generate(start, keys)
-            for generator, start in zip(self.generators, starts, strict=True)
-        ]
+        keys = [zlib.crc32(row.tobytes()) for row in encodings[0].pooled]
+        drafts: list[list[Draft]] = [[] for _ in names]
+        for generator, start, own in zip(self.generators, starts, encodings, strict=False):
+            for row, found in enumerate(generator.generate(start, keys)):
+                slots = own.slots[row] if own.slots else []
+                copied = {pointer: s.word for pointer, s in zip(POINTERS, slots, strict=False)}
+                drafts[row] += [
+                    draft._replace(words=[copied.get(word, word) for word in draft.words])
+                    for draft in found
+                ]
         return [
-            self._record(
-                name, [draft for member in generated for draft in member[row]], encoded, row
-            )
-            for row, name in enumerate(names)
+            self._record(name, drafts[row], encodings[0], row) for row, name in enumerate(names)
         ]
 
     def _record(self, name: str, drafts: list[Draft], encoded: Encoded, row: int) -> Caption:
         options = self.options
         if not options.is_sampled:
             drafts.sort(key=lambda draft: -draft.rank_score)
-        finished: Iterable[_Finished] = (self._finished(draft, encoded, row) for draft in drafts)
+        finished = [self._finished(draft, encoded, row) for draft in drafts]
         if options.rerank:
-            finished = sorted(
-                finished,
-                key=lambda each: -each.rank_score - fit_bonus(each.text, encoded.embedding[row]),
+            finished.sort(
+                key=lambda each: -each.rank_score - fit_bonus(each.text, encoded.embedding[row])
             )
+        if options.detailed:
+            finished.sort(key=lambda each: len(each.text) not in DETAILED_CHARACTERS)
+        # A copied keyword and the next word may spell an excluded one between them.
+        finished = [each for each in finished if not self._is_excluded(each.text)]
+        for word in self.steering.include:
+            finished = [each for each in finished if sentence([word]).rstrip("。") in each.text]
+            if not finished:
+                return Caption(name, error=f"the model found no place for {word} in a caption")
+        if not finished:
+            return Caption(name, error="the model found no caption without the excluded words")
         ranked: dict[str, tuple[float, float]] = {}
         for text, log_probability, confidence, _ in finished:
             figures = round(log_probability, 3), round(confidence, 3)
@@ -126,36 +143,23 @@ class Describer:
         )
 
     def _finished(self, draft: Draft, encoded: Encoded, row: int) -> _Finished:
-        words, confidence = self._named(draft.words, encoded, row)
-        return _Finished(sentence(words), draft.log_probability, confidence, draft.rank_score)
+        confidence = self.lead.confidence(encoded, row, draft.words, draft.log_probability)
+        return _Finished(sentence(draft.words), draft.log_probability, confidence, draft.rank_score)
 
-    def _named(self, words: list[str], encoded: Encoded, row: int) -> tuple[list[str], float]:
-        probability, include = encoded.shown[row], self.options.include
-        if not (self.namer and encoded.evidence):
-            return words, self._confidence(words, probability)
-        cosine, allowed = encoded.evidence.cosine[row].copy(), probability.copy()
-        cosine[self.excluded], allowed[self.excluded] = -1, 0
-        words = self.namer.agree(self.namer.rename(words, cosine, allowed, include), include)
-        confidence = self._confidence(words, probability)
-        plain = None if include else self.namer.plain(words, confidence, cosine, allowed)
-        if plain and not any(banned in plain[0] for banned in self.options.exclude):
-            return [plain[0]], plain[1]
-        return words, confidence
-
-    def _confidence(self, words: list[str], probability: Array) -> float:
-        """The geometric mean of the keyword probabilities of a caption's content words."""
-        groups = {self.lead.group_of[word] for word in words if word in self.lead.group_of}
-        return (
-            float(np.exp(np.log(probability[sorted(groups)].clip(1e-6)).mean())) if groups else 0.0
-        )
+    def top_groups(self, encoded: Encoded, row: int) -> list[int]:
+        """A photo's keywords, as groups of the first model's synonyms, the most probable first."""
+        probability = encoded.shown[row]
+        fit = np.flatnonzero(self._showable & (probability > (self.options.min_probability or 0)))
+        return fit[np.argsort(-probability[fit], kind="stable")[: self.options.top]].tolist()
 
     def _keywords(self, encoded: Encoded, row: int) -> list[Keyword]:
-        probability, keywords = encoded.shown[row], []
-        for group in np.argsort(-probability, kind="stable")[: self.options.top].tolist():
-            word = self.lead.synonyms[group][
-                encoded.evidence.word[row, group] if encoded.evidence else 0
-            ]
-            keywords.append(Keyword(self._in_script(word), round(float(probability[group]), 3)))
+        keywords = []
+        for group in self.top_groups(encoded, row):
+            words = self.lead.synonyms[group]
+            word = words[0 if encoded.synonym is None else encoded.synonym[row, group]]
+            word = words[0] if self._is_excluded(word) else word
+            probability = round(float(encoded.shown[row, group]), 3)
+            keywords.append(Keyword(self._in_script(word), probability))
         return keywords
 
     def _in_script(self, text: str) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.inputs import gather, take_shard, without_companions, without_repeats
 from zhcap.captioning.options import CaptionOptions
@@ -21,6 +23,8 @@ from zhcap.data.photos import looks_like_photo
 from zhcap.encoders.features import NamedPhoto
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.records import Caption, FolderResult
+
+SIDECAR_PROBABILITY = 0.5  # A wrong keyword in a photo library costs more than a missing one.
 
 
 @dataclass
@@ -41,6 +45,8 @@ class FolderRun:
         beside = self.output_format in sidecars.SUFFIXES
         if beside and self.output:
             raise UsageError("sidecars go beside their photos; drop -o")
+        if (beside or self.template) and self.options.min_probability is None:
+            self.options = replace(self.options, min_probability=SIDECAR_PROBABILITY)
         if self.template is not None:
             if not beside and self.output_format != "text":
                 raise UsageError("--template needs --format sidecar, xmp or text")

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from zhcap.captioning.naming import Namer
 from zhcap.captioning.options import CaptionOptions
 from zhcap.config import SearchSettings, parse
 from zhcap.generation.beam import beam_search
 from zhcap.generation.rules import Rules
 from zhcap.generation.sampling import Sampling, sample
 from zhcap.generation.stepper import Start, with_extra_words
+from zhcap.keywords.steering import Steering
 from zhcap.models.manifest import CaptionerManifest
-from zhcap.text.vocabulary import UNKNOWN
+from zhcap.text.vocabulary import POINTERS, UNKNOWN
 
 
 class Draft(NamedTuple):
@@ -24,7 +24,7 @@ class Draft(NamedTuple):
 
 class CaptionGenerator:
     def __init__(
-        self, manifest: CaptionerManifest, options: CaptionOptions, namer: Namer | None
+        self, manifest: CaptionerManifest, options: CaptionOptions, steering: Steering
     ) -> None:
         self.options, known = options, manifest.vocabulary
         search = msgspec.to_builtins(manifest.search) | options.given(SearchSettings)
@@ -32,18 +32,18 @@ class CaptionGenerator:
         self.search.beam_size = max(self.search.beam_size, options.n_best)
         self.sampling = parse(options.given(Sampling), Sampling) if options.is_sampled else None
 
-        extra = [word for word in options.include if word not in known.ids]
+        # A decoder that copies keywords finds the included words in its first slots.
+        pointers = POINTERS if manifest.tagger else []
+        include = pointers[: len(steering.include)] or steering.include
+        extra = [word for word in include if word not in known.ids]
         self.size = len(known.words)
         self.spellings = [
-            known.encode(word)
-            if manifest.tokenizer == "char"
-            else [known.ids.get((namer and namer.stand_in(word)) or "", UNKNOWN)]
-            for word in extra
+            known.encode(word) if manifest.tokenizer == "char" else [UNKNOWN] for word in extra
         ]
         self.vocabulary = msgspec.structs.replace(known, words=known.words + extra)
-        self.required = self.vocabulary.encode(options.include)
-        things = namer.things if namer and namer.vocabulary.settings.grounding else []
-        self.rules = Rules(self.vocabulary, options.exclude, once=self.required + things)
+        self.required = self.vocabulary.encode(include)
+        once = self.required + known.encode(pointers)
+        self.rules = Rules(self.vocabulary, steering.exclude, once)
 
     def generate(self, start: Start, keys: Sequence[int]) -> list[list[Draft]]:
         """Each photo's drafts, best first."""

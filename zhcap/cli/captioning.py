@@ -27,6 +27,9 @@ Template = Annotated[
 ]
 Traditional = Annotated[bool, Option("--traditional", help="Write Traditional characters.")]
 Top = Annotated[int, Option(help="How many keywords.")]
+MinProbability = Annotated[
+    float | None, Option(help="Leave out less probable keywords. Default: 0.5 in sidecars, else 0.")
+]
 Shard = Annotated[str | None, Option(metavar="I/N", help="Take part I of N, counting from 0.")]
 
 
@@ -38,10 +41,13 @@ def caption(
     overwrite: shared.Overwrite = False,
     template: Template = None,
     traditional: Traditional = False,
-    include: Annotated[list[str] | None, Option(help="A word that the caption must have.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="A word that it must not have.")] = None,
+    detailed: shared.Detailed = False,
+    include: shared.Include = None,
+    exclude: shared.Exclude = None,
+    name: shared.Name = None,
     vocabulary: shared.Vocabulary = None,
     top: Top = 5,
+    min_probability: MinProbability = None,
     n_best: Annotated[int, Option(help="How many captions for each photo.")] = 1,
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
@@ -70,6 +76,7 @@ def keywords(
     traditional: Traditional = False,
     vocabulary: shared.Vocabulary = None,
     top: Top = 5,
+    min_probability: MinProbability = None,
     shard: Shard = None,
     device: shared.Device = "auto",
     precision: shared.Precision = None,

@@ -23,8 +23,10 @@ def explain(
     ] = None,
     overwrite: shared.Overwrite = False,
     top: Annotated[int, Option(help="How many keywords.")] = 5,
-    include: Annotated[list[str] | None, Option(help="A word that the caption must have.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="A word that it must not have.")] = None,
+    detailed: shared.Detailed = False,
+    include: shared.Include = None,
+    exclude: shared.Exclude = None,
+    name: shared.Name = None,
     traditional: Annotated[bool, Option("--traditional", help="Traditional characters.")] = False,
     vocabulary: shared.Vocabulary = None,
     device: shared.Device = "auto",
@@ -48,8 +50,10 @@ def explain(
     if output.exists() and photo.exists() and output.samefile(photo):
         raise UsageError(f"{output} is the photo itself; choose another name")
     painting.check_target(output, overwrite)
-    words = {"include": include or [], "exclude": exclude or []}
-    options = parse({"top": top, "traditional": traditional, **words}, CaptionOptions)
+    words = {"include": include or [], "exclude": exclude or [], "name": name or []}
+    options = parse(
+        {"top": top, "detailed": detailed, "traditional": traditional, **words}, CaptionOptions
+    )
     how: dict[str, Any] = {"device": device, "precision": precision, "vocabulary": vocabulary}
     captioner = zhcap.load(model, **how)
     explainer = Explainer(captioner)

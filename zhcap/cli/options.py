@@ -54,3 +54,9 @@ ScorerName = Annotated[str, Option(help="zhcap, or official for pycocoevalcap.")
 Frequencies = Annotated[
     Path | None, Option(help="A caption file to take CIDEr's frequencies from.")
 ]
+Include = Annotated[list[str] | None, Option(help="Words that the caption must have.")]
+Exclude = Annotated[list[str] | None, Option(help="Words that it must not have, nor a synonym.")]
+Name = Annotated[
+    list[str] | None, Option(help="What to call the subject (咪咪), or a thing (猫=咪咪).")
+]
+Detailed = Annotated[bool, Option("--detailed", help="Write 30 to 60 characters.")]

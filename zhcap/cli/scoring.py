@@ -79,6 +79,7 @@ def evaluate(
     length_penalty: shared.LengthPenalty = None,
     ensemble: shared.Ensemble = None,
     rerank: shared.Rerank = False,
+    detailed: shared.Detailed = False,
     output: shared.Output = None,
     output_format: Annotated[
         str | None, Option("--format", help="For -o: jsonl, csv, coco or aic.")
@@ -103,7 +104,7 @@ def evaluate(
     output_format = writers.choose_format(output_format, output, "jsonl")
     _check_outputs(output, per_photo, report, overwrite)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
-    options = parse(decoding | {"rerank": rerank}, CaptionOptions)
+    options = parse(decoding | {"rerank": rerank, "detailed": detailed}, CaptionOptions)
     subject = open_subject(model, device, precision)  # type: ignore[arg-type]
     if isinstance(subject, StoredMatcher) and (output or per_photo or report):
         raise UsageError("a matcher writes no captions; drop -o, --per-photo and --report")

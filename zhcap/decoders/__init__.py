@@ -2,6 +2,7 @@
 
 from zhcap.decoders.base import Decoder
 from zhcap.decoders.cnic import Cnic
+from zhcap.decoders.copying import Copying
 from zhcap.decoders.image_transformer import ImageTransformer
 from zhcap.decoders.mled import Mled
 from zhcap.decoders.sparse_geometry import SparseGeometry
@@ -10,6 +11,7 @@ from zhcap.decoders.updown import UpDown
 
 DECODERS: dict[str, type[Decoder]] = {
     "cnic": Cnic,
+    "copying": Copying,
     "updown": UpDown,
     "image-transformer": ImageTransformer,
     "sparse-geometry": SparseGeometry,

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
 from zhcap.config import Amount, Count, Settings, Share
-from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis
+from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis, lstm_step
 from zhcap.networks.layers import Standardize, run_recurrent
 
 Fusion = Literal["visual", "keywords", "x", "h", "c", "hc"]
@@ -68,13 +67,13 @@ class Cnic(Decoder):
         )
         if self.visual is not None:
             x = x + self.visual(inputs.pooled) * self.visual_gain
-        return self._cell(x, (h, c))
+        return lstm_step(self.lstm, x, (h, c))
 
     def begin(self, memory: Tensors) -> Tensors:
         return memory
 
     def step(self, word: Tensor, memory: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
-        h, c = self._cell(self.dropout(self.embed(word)), state)
+        h, c = lstm_step(self.lstm, self.dropout(self.embed(word)), state)
         return self.predict(self.dropout(h)), (h, c)
 
     def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
@@ -84,9 +83,3 @@ class Cnic(Decoder):
         hidden = run_recurrent(self.lstm, self.dropout(self.embed(words)), state)
         logits: Tensor = self.predict(self.dropout(hidden[real]))
         return logits
-
-    def _cell(self, x: Tensor, state: Tensors) -> Tensors:
-        """Equation 5 for one word, with the weights of the fused LSTM that reads sentences."""
-        lstm = self.lstm
-        weights = lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0
-        return torch.lstm_cell(x, state, *weights)  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ from zhcap.config import (
     OpenVocabularySettings,
     RegionSettings,
     SearchSettings,
+    TaggerSettings,
 )
 from zhcap.encoders.features import FeatureSpecs
 from zhcap.encoders.sessions import Session
@@ -54,6 +55,7 @@ class CaptionerManifest(Manifest, kw_only=True, frozen=True):
     keyword_encoder: EncoderSpec | None = None
     bridge: BridgeSettings | None = None
     open_vocabulary: OpenVocabularySettings | None = None
+    tagger: TaggerSettings | None = None
     keywords: list[str]
     content_keywords: list[int]  # Those worth showing, by position.
     tag_rates: list[float]  # For each keyword, how often people who used it made it a tag.

@@ -1,6 +1,7 @@
 """A stored model, ready to run without torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,14 +9,17 @@ import numpy as np
 import safetensors.numpy
 
 from zhcap.common.arrays import Array, sigmoid
-from zhcap.common.files import StrPath
 from zhcap.encoders.features import FeatureSpec
 from zhcap.encoders.sessions import Session
-from zhcap.errors import ModelError, UsageError
+from zhcap.errors import UsageError
 from zhcap.generation.stepper import Arrays, Start
-from zhcap.keywords.open_vocabulary import ConceptTable, Evidence, OpenVocabulary, read_own_words
-from zhcap.models.manifest import WEIGHTS, MatcherManifest, open_graphs, read_manifest
+from zhcap.keywords.concept_table import ConceptTable
+from zhcap.keywords.open_vocabulary import OpenVocabulary
+from zhcap.keywords.slots import Slot
+from zhcap.keywords.steering import Steering
+from zhcap.models.manifest import WEIGHTS, CaptionerManifest, open_graphs
 from zhcap.models.migrations import keywords_with_channels
+from zhcap.text.grammar import is_searchable
 
 
 class Encoded(NamedTuple):
@@ -26,37 +30,40 @@ class Encoded(NamedTuple):
     regions: Array | None
     keywords: Array  # The probabilities that the decoder reads.
     shown: Array  # Those that users see, one for each group of `Model.synonyms`.
-    evidence: Evidence | None = None
+    synonym: Array | None = None  # Which word of each group to show, if not the first.
+    slots: list[list[Slot]] | None = None  # What a decoder that copies keywords is offered.
 
 
 class Model:
-    def __init__(self, folder: Path, vocabulary: StrPath | None = None) -> None:
-        self.folder = folder
-        manifest = read_manifest(folder)
-        if isinstance(manifest, MatcherManifest):
-            raise ModelError(f"{folder} is a matcher; use it with: zhcap search --matcher")
-        self.manifest = manifest
+    def __init__(self, folder: Path, manifest: CaptionerManifest, own_words: Sequence[str]) -> None:
+        self.folder, self.manifest = folder, manifest
         self.feature_specs, self._graphs = manifest.feature_specs, open_graphs(folder, manifest)
-
-        self.open_vocabulary = None
+        self.table: ConceptTable | None = None
         self.synonyms = [[manifest.keywords[index]] for index in manifest.content_keywords]
-        if manifest.open_vocabulary:
-            table = ConceptTable.load(folder)
-            if vocabulary:
-                table.add_own_words(read_own_words(Path(vocabulary)))
-            self.open_vocabulary = OpenVocabulary(
-                table, manifest.keywords, manifest.tag_rates, manifest.open_vocabulary
-            )
-            self.synonyms = [concept.words for concept in table.concepts]
-        elif vocabulary:
+        if manifest.tagger or manifest.open_vocabulary:
+            self.table = ConceptTable.load(folder).with_own_words(own_words)
+            self.synonyms = [concept.words for concept in self.table.concepts]
+        elif own_words:
             raise UsageError(
                 f"{folder} has no open vocabulary; use --vocabulary with --model builtin"
             )
         self.group_of = {
             w: i for i, words in reversed(list(enumerate(self.synonyms))) for w in words
         }
+        self._open_vocabulary = None
+        if self.table and manifest.open_vocabulary:
+            self._open_vocabulary = OpenVocabulary(
+                self.table, manifest.keywords, manifest.tag_rates, manifest.open_vocabulary
+            )
 
-    def encode(self, batch: Mapping[FeatureSpec, Array]) -> Encoded:
+    @cached_property
+    def searchable(self) -> Array:
+        """Which groups of synonyms may be shown as keywords."""
+        kinds = [c.kind for c in self.table.concepts] if self.table else [""] * len(self.synonyms)
+        pairs = zip(kinds, self.synonyms, strict=True)
+        return np.array([bool(kind) or is_searchable(words[0]) for kind, words in pairs], bool)
+
+    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering) -> Encoded:
         feature_specs = self.feature_specs
         photos = pooled = batch[feature_specs.pooled]
         regions = batch[feature_specs.regions] if feature_specs.regions else None
@@ -66,13 +73,19 @@ class Model:
             batch[feature_specs.keyword_cells] if feature_specs.keyword_cells else pooled
         )
         keywords = sigmoid(logits)
-        if not self.open_vocabulary:
-            return Encoded(
-                photos, pooled, regions, keywords, keywords[:, self.manifest.content_keywords]
-            )
+        if not self._open_vocabulary:
+            shown = keywords[:, self.manifest.content_keywords]
+            return Encoded(photos, pooled, regions, keywords, shown)
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
-        evidence = self.open_vocabulary.weigh(photos, keywords, familiar)
-        return Encoded(photos, pooled, regions, keywords, evidence.probability, evidence)
+        found = self._open_vocabulary.weigh(photos, keywords, familiar)
+        return Encoded(photos, pooled, regions, keywords, *found)
+
+    def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
+        """The geometric mean of the keyword probabilities of a caption's content words."""
+        groups = sorted({self.group_of[word] for word in words if word in self.group_of})
+        return (
+            float(np.exp(np.log(encoded.shown[row, groups].clip(1e-6)).mean())) if groups else 0.0
+        )
 
     def keyword_logits(self, features: Array) -> Array:
         """What a linear keyword head makes of features [N, D], taken for whole photos."""

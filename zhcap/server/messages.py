@@ -39,6 +39,11 @@ class CaptionRequest(BaseModel, extra="forbid"):
     exclude: list[str] = Field(
         [], max_length=limits.MAX_EXCLUDED, description="Words that it must not have."
     )
+    name: list[str] = Field(
+        [], max_length=limits.MAX_EXCLUDED, description="For the subject, or as in 猫=咪咪."
+    )
+    detailed: bool = Field(False, description="Write 30 to 60 characters.")
+    min_probability: float | None = Field(None, ge=0, le=1, description="Of a keyword.")
     top: int = Field(5, ge=0, le=limits.MAX_KEYWORDS, description="How many keywords.")
     n_best: int = Field(1, ge=1, le=limits.MAX_BEAM, description="How many captions.")
     beam_size: int | None = Field(None, ge=1, le=limits.MAX_BEAM)

@@ -12,6 +12,9 @@ from zhcap.text.tokenizers import Tokenizer
 # As in the CNIC paper, one token both starts and ends a sentence.
 BOUNDARY, UNKNOWN = 0, 1
 SPECIAL = ["<s>", "<unk>"]
+# A decoder that copies keywords has one token for each of their slots, right after those.
+POINTERS = [f"<{number}>" for number in "①②③④⑤⑥⑦⑧⑨⑩⑪⑫"]
+FIRST_POINTER = len(SPECIAL)
 _FLICKR_CAPTIONS = 30_000
 
 
@@ -28,9 +31,13 @@ class Vocabulary(Struct, dict=True):
         return [self.ids.get(token, UNKNOWN) for token in tokens]
 
 
-def training_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
+def without_full_stop(text: str) -> str:
     """Only some writers type the final full stop, so it is dropped here and added to captions."""
-    return tokenizer.split(text.strip().rstrip("。.．｡ "))
+    return text.strip().rstrip("。.．｡ ")
+
+
+def training_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
+    return tokenizer.split(without_full_stop(text))
 
 
 def scaled_threshold(threshold: int, captions: int) -> int:

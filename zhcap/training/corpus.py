@@ -24,7 +24,7 @@ from zhcap.text.vocabulary import (
 
 MAX_TOKENS = 200
 _HELD_OUT_SENTENCES = 1000
-_TAG_THRESHOLD = 10
+TAG_THRESHOLD = 10
 
 
 @dataclass
@@ -88,7 +88,7 @@ def load_corpus(
         text, recipe.vocabulary_threshold, base.vocabulary if base else None
     )
     keywords = (base.keywords if base else []) + frequent_words(text, recipe.keywords.threshold)
-    keywords += frequent_words([examples[item].tags for item in train], _TAG_THRESHOLD)
+    keywords += frequent_words([examples[item].tags for item in train], TAG_THRESHOLD)
     if not keywords or len(vocabulary.words) <= 2:
         raise DataError(
             "no word of these captions is frequent enough to learn; lower the thresholds"

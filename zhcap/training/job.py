@@ -11,11 +11,13 @@ from filelock import FileLock, Timeout
 
 from zhcap.common.files import StrPath
 from zhcap.config import Recipe
+from zhcap.decoders import DECODERS
 from zhcap.errors import ZhcapError
 from zhcap.models.locate import remember_trained
 from zhcap.models.manifest import MANIFEST
 from zhcap.models.training_data import CONFIG
 from zhcap.records import TrainingResult
+from zhcap.training.copying_trainer import CopyingTrainer
 from zhcap.training.matcher_trainer import MatcherTrainer
 from zhcap.training.packaging import SUMMARY
 from zhcap.training.processes import Processes
@@ -32,13 +34,19 @@ def run_training(
     if not (folder / MANIFEST).exists():
         with ExitStack() as stack:
             processes.agree(lambda: stack.enter_context(_holding(folder, recipe)))
-            (MatcherTrainer if recipe.arch == MATCHER else Trainer)(recipe, folder, processes).run()
+            _trainer(recipe.arch)(recipe, folder, processes).run()
     result = msgspec.json.decode((folder / SUMMARY).read_bytes(), type=TrainingResult)
     if processes.is_main:
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
         if not result.toy and recipe.arch != MATCHER:
             remember_trained(folder)
     return msgspec.structs.replace(result, model=str(folder))
+
+
+def _trainer(arch: str) -> type[Trainer | CopyingTrainer | MatcherTrainer]:
+    if arch == MATCHER:
+        return MatcherTrainer
+    return CopyingTrainer if DECODERS[arch].copies_keywords else Trainer
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import numpy as np
 from zhcap.common.files import write_bytes
 from zhcap.config import BridgeSettings, Recipe
 from zhcap.encoders.features import FeatureSpecs
-from zhcap.keywords.lexicon import new_concepts, read_lexicon
-from zhcap.keywords.open_vocabulary import CONCEPTS, ConceptTable
+from zhcap.keywords.concept_table import CONCEPTS, ConceptTable
+from zhcap.keywords.lexicon import THINGS, Concept, shipped_lexicon
 from zhcap.models.manifest import CaptionerManifest, MatcherManifest, checksums
 from zhcap.records import TrainingResult
 from zhcap.specs import EncoderSpec
@@ -86,7 +86,7 @@ def max_length(recipe: Recipe, corpus: Corpus, base: CaptionerManifest | None) -
 
 def content_keywords(corpus: Corpus) -> list[int]:
     """The positions of the keywords that users see: tags, concepts and content words."""
-    named = corpus.tags.union(word for concept in read_lexicon() for word in concept.words)
+    named = corpus.tags | shipped_lexicon().copied
     return [i for i, word in enumerate(corpus.keywords) if word in named or is_content_word(word)]
 
 
@@ -106,11 +106,10 @@ def concept_files(corpus: Corpus, base_folder: Path | None) -> dict[str, bytes]:
     if base_folder and (base_folder / CONCEPTS).exists():
         table = ConceptTable.load(base_folder)
     else:
-        table = ConceptTable([], np.zeros(0, np.float32))
-        table.extend(read_lexicon())
+        table = ConceptTable.embed([c for c in shipped_lexicon().concepts if c.kind in THINGS])
     words, tags = (corpus.keywords[i] for i in content_keywords(corpus)), corpus.tags
-    table.extend(new_concepts((w for w in words if w in tags or is_listed(w)), table.concepts))
-    return table.files()
+    new = table.lexicon.unknown(word for word in words if word in tags or is_listed(word))
+    return table.with_concepts([Concept([word]) for word in new]).files()
 
 
 def write_summary(folder: Path, summary: TrainingResult) -> None:

@@ -10,6 +10,7 @@ import msgspec
 
 from zhcap.common.files import StrPath, write_bytes
 from zhcap.config import (
+    OpenVocabularySettings,
     Recipe,
     RegionSettings,
     merge,
@@ -81,6 +82,10 @@ def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
     if values.get("format", VERSION) not in range(1, VERSION + 1):
         raise ZhcapError(f"{folder} was started by a newer zhcap; upgrade to resume it")
+    # Earlier runs list settings for rewriting captions, which nothing reads now.
+    if isinstance(stored := values.get("open_vocabulary"), dict):
+        kept = OpenVocabularySettings.__struct_fields__
+        values["open_vocabulary"] = {key: stored[key] for key in kept if key in stored}
     return values
 
 
@@ -100,7 +105,7 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
         if asked.get(key, value) != value:
             raise UsageError(f"{asked['init']} has the {key} {value}; drop --{key} to fine-tune it")
     inherited = {**fixed, "decoder": base.decoder}
-    for key in ("open_vocabulary", "regions"):
+    for key in ("open_vocabulary", "regions", "tagger"):
         inherited[key] = msgspec.to_builtins(getattr(base, key) or {})
     if self_critical:  # A further stage of the same run, on the same data unless told otherwise.
         inherited |= msgspec.to_builtins({"search": base.search, "precision": base.precision})
@@ -108,6 +113,7 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
             source = msgspec.structs.asdict(data)
             inherited |= {"data": source.pop("path"), **source}
     stage, suffix = ("self-critical", "scst") if self_critical else ("fine-tune", "tuned")
+    stage = f"{base.arch}-{stage}" if f"{base.arch}-{stage}" in shipped_recipes() else stage
     return merge(merge(inherited, _shipped(stage)), {"name": f"{base.name}-{suffix}", **asked})
 
 
@@ -124,7 +130,10 @@ def _check(recipe: Recipe) -> None:
         raise UsageError("keywords.encoder and keywords.finetune need keywords.head=conv")
     if recipe.arch == MATCHER and recipe.decoder:
         raise UsageError("a matcher has no decoder or fusion; its settings start with 'matcher.'")
-    if not _reads_regions(recipe) and recipe.regions != RegionSettings():
+    if recipe.arch != MATCHER and DECODERS[recipe.arch].copies_keywords:
+        if recipe.regions.source != "grid" or recipe.keywords.head != "linear":
+            raise UsageError(f"{recipe.arch} has a tagger of its own, which reads a grid of cells")
+    elif not _reads_regions(recipe) and recipe.regions != RegionSettings():
         raise UsageError(f"{recipe.arch} reads no regions; choose another --arch")
     if (recipe.regions.source == "imported") != bool(recipe.regions.path):
         raise UsageError("imported features need both regions.source=imported and regions.path")

@@ -1,6 +1,5 @@
 """Turn trained networks into a model's files: ONNX graphs, and the weights that they share."""
 
-from collections import OrderedDict
 from typing import NamedTuple
 
 import safetensors.torch
@@ -75,28 +74,49 @@ def export_captioner(
     bridge: Bridge | None = None,
 ) -> Exported:
     """`example` and `keyword_input` are what the two networks read for some photo."""
-    decoder, predictor = decoder.cpu().eval(), predictor.cpu().eval()
+    predictor = predictor.cpu().eval()
+    head = (
+        _WithChannels(predictor)
+        if isinstance(predictor, ConvHead)
+        else _Part("predictor", predictor)
+    )
+    graphs: Graphs = {"keywords": (head, (_rows(keyword_input),))}
+    parts = {"predictor": predictor}
+    if bridge:
+        parts["bridge"] = bridge
+        graphs["bridge"] = _Part("bridge", bridge), (torch.ones(_ROWS, len(bridge.basis)),)
+    return _export_with_decoder(decoder, example, parts, graphs)
+
+
+def export_copying_captioner(
+    decoder: Decoder,
+    tagger: nn.Module,
+    stand_in: nn.Module,
+    example: Inputs,
+    regions: int,
+    table: Tensors,
+) -> Exported:
+    """The stand-in has no graph. It is stored for whoever trains on from this model."""
+    width = table[0].shape[1]
+    photos = torch.ones(_ROWS, width), torch.ones(_ROWS, regions, width + 4)
+    head = _Part("predictor", tagger.cpu().eval()), (*photos, *(part.cpu() for part in table))
+    parts = {"predictor": tagger, "stand_in": stand_in.cpu()}
+    return _export_with_decoder(decoder, example, parts, {"keywords": head})
+
+
+def _export_with_decoder(
+    decoder: Decoder, example: Inputs, parts: dict[str, nn.Module], graphs: Graphs
+) -> Exported:
+    decoder = decoder.cpu().eval()
     inputs = tuple(_rows(part) for part in example if part is not None)
     with torch.no_grad():
         split = len(decoder.encode(Inputs(*inputs)))
         started = _Start(decoder)(*inputs)
     # Two hypotheses a photo: with equal sizes, the exporter would tie the two dimensions together.
     words, *state = (_rows(part, 2 * _ROWS) for part in (torch.zeros(1).long(), *started[split:]))
-    head = (
-        _WithChannels(predictor)
-        if isinstance(predictor, ConvHead)
-        else _Part("predictor", predictor)
-    )
-    graphs: Graphs = {
-        "keywords": (head, (_rows(keyword_input),)),
-        "start": (_Start(decoder), inputs),
-        "step": (_Step(decoder, split), (words, *started[:split], *state)),
-    }
-    parts = OrderedDict[str, nn.Module](decoder=decoder, predictor=predictor)
-    if bridge:
-        parts["bridge"] = bridge
-        graphs["bridge"] = _Part("bridge", bridge), (torch.ones(_ROWS, len(bridge.basis)),)
-    return _export(nn.ModuleDict(parts), graphs)._replace(memory_size=split)
+    graphs["start"] = _Start(decoder), inputs
+    graphs["step"] = _Step(decoder, split), (words, *started[:split], *state)
+    return _export(nn.ModuleDict({"decoder": decoder, **parts}), graphs)._replace(memory_size=split)
 
 
 def export_matcher(

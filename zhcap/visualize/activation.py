@@ -40,8 +40,8 @@ class ActivationMaps:
 
     def _scores(self, features: Array) -> Array:
         """[cells, groups of synonyms]."""
-        if vocabulary := self.model.open_vocabulary:
-            return unit(features) @ vocabulary.table.embeddings.T
+        if table := self.model.table:
+            return unit(features) @ table.embeddings.T
         return self.model.keyword_logits(features)[:, self.model.manifest.content_keywords]
 
     def _convolved(self, cells: Array, groups: Sequence[int]) -> Array:

@@ -48,8 +48,8 @@ class Explainer:
     ) -> Explanation:
         """`record` is what the describer made of `features`."""
         encoded = describer.encode(stack([features]))[0]
-        groups = np.argsort(-encoded.shown[0], kind="stable")[: describer.options.top]
-        maps = self._maps.of(features, groups.tolist())
+        groups = describer.top_groups(encoded, 0)
+        maps = self._maps.of(features, groups)
         return Explanation(record, maps, self._attention(describer, encoded))
 
     def _attention(self, describer: Describer, encoded: Encoded) -> Attention | None:

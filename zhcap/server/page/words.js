@@ -47,7 +47,7 @@ const REASONS = [
   [/^the image is blank/, "图片是空白的。"],
   [/^the photo has more than (\d+) megapixels/, "照片超过 $1 百万像素，请先缩小。"],
   [/^the upload is over (\d+) MB/, "一次最多上传 $1 MB。"],
-  [/^a word to include or exclude must have 1 to (\d+)/, "每个词最多 $1 个字。"],
+  [/^a word to include or exclude, or a name, must have 1 to (\d+)/, "每个词最多 $1 个字。"],
   [/^at most (\d+) words can be included/, "最多只能指定 $1 个必须包含的词。"],
   [/^(.+) is both included and excluded/, "“$1”不能既必须包含又不得包含。"],
   [/^the query is empty/, "请描述要找的照片，例如“雪地里的两只狗”。"],

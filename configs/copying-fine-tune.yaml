@@ -1,0 +1,16 @@
+# The defaults under --init, for a model that copies keywords, such as the built-in one.
+keywords:
+  threshold: 20
+tagger:
+  folds: 0
+  length: null
+  pair_repeats: 1
+  train:
+    epochs: 4
+train:
+  epochs: 8
+  batch_size: 64
+  learning_rate: 7.0e-4
+  weight_decay: 0
+search:
+  beam_size: 5

@@ -1,0 +1,74 @@
+"""Slots: the keywords that a copying decoder is offered, each with what helps to use it.
+
+The decoder writes a keyword by pointing at its slot, so it needs no token of its own for the
+word. It knows the word by its embedding, its characters, its measure word and its kind.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from zhcap.common.arrays import Array
+from zhcap.keywords.concept_table import ConceptTable
+from zhcap.keywords.lexicon import KINDS
+from zhcap.keywords.tags import Tags
+from zhcap.text.grammar import word_class
+
+CHARACTERS = 8192  # Characters are hashed into so many rows; row 0 stands for none.
+# The columns of a slot's row. Its concept's embedding follows them.
+SPELLING, KIND, EVIDENCE, COLUMNS = slice(0, 4), 4, slice(5, 10), 10
+FILLED, MAIN, REQUIRED = 5, 7, 8
+# The decoder is told how long a caption to write. Each class starts at so many characters.
+LENGTHS = (0, 8, 14, 21, 32)
+DETAILED = len(LENGTHS) - 1
+
+
+class Slot(NamedTuple):
+    word: str
+    concept: int | None  # None for a word that the lexicon lacks.
+    present: float = 1.0
+    main: float = 0.0
+    required: bool = False
+    named: bool = False  # The word is a proper name, which takes no count: 咪咪, not 一只咪咪.
+
+
+def tagged_slots(table: ConceptTable, tags: Tags, chosen: Sequence[int]) -> list[Slot]:
+    present, main = tags.present[chosen].tolist(), tags.main[chosen].tolist()
+    return [
+        Slot(table.concepts[number].name, number, max(evidence), evidence[1])
+        for number, *evidence in zip(chosen, present, main, strict=True)
+    ]
+
+
+def slot_rows(table: ConceptTable, photos: Sequence[Sequence[Slot]], count: int) -> Array:
+    """[photos, count, COLUMNS + D], in which rows of zeros are empty slots."""
+    rows = np.zeros((len(photos), count, COLUMNS + table.embeddings.shape[1]), np.float32)
+    for own, slots in zip(rows, photos, strict=True):
+        for row, slot in zip(own, slots, strict=False):
+            evidence = 1, slot.present, slot.main, slot.required, slot.named
+            if slot.concept is None:
+                kind = "writing" if slot.word.startswith("“") else word_class(slot.word)
+                spelling = slot.word[0], slot.word[-1], "", ""
+            else:
+                concept = table.concepts[slot.concept]
+                kind, word = concept.kind, concept.name if slot.named else slot.word
+                spelling = word[0], word[-1], concept.measure[:1], concept.broader[-1:]
+                row[COLUMNS:] = table.embeddings[slot.concept]
+            row[:COLUMNS] = *map(_hashed, spelling), KINDS.index(kind), *evidence
+    return rows
+
+
+def length_class(characters: int) -> int:
+    return bisect_right(LENGTHS, characters) - 1
+
+
+def with_length(photos: Array, lengths: Array | int) -> Array:
+    """Photos' features [B, D] → [B, D + 5], with the class of length that is wanted of each."""
+    one_hot = np.eye(len(LENGTHS), dtype=np.float32)[np.broadcast_to(lengths, len(photos))]
+    return np.concatenate([photos, one_hot], 1)
+
+
+def _hashed(character: str) -> int:
+    return 1 + ord(character) % (CHARACTERS - 1) if character else 0

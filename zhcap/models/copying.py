@@ -1,0 +1,86 @@
+"""A stored model whose decoder copies the tagger's keywords, ready to run without torch."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zhcap.common.arrays import Array, sigmoid
+from zhcap.encoders.features import FeatureSpec
+from zhcap.generation.stepper import Start, with_bias
+from zhcap.keywords.concept_table import ConceptTable
+from zhcap.keywords.slots import DETAILED, Slot, slot_rows, with_length
+from zhcap.keywords.steering import Steering, excluded_concepts, steered_slots
+from zhcap.keywords.tags import Chooser, Tags, tagger_table
+from zhcap.models.manifest import CaptionerManifest
+from zhcap.models.model import Encoded, Model
+from zhcap.text.vocabulary import FIRST_POINTER, POINTERS
+
+
+class CopyingModel(Model):
+    table: ConceptTable
+
+    def __init__(self, folder: Path, manifest: CaptionerManifest, own_words: Sequence[str]) -> None:
+        super().__init__(folder, manifest, own_words)
+        assert manifest.tagger
+        self.settings, self.lexicon = manifest.tagger, self.table.lexicon
+        self._tagger_table = tagger_table(self.table)
+        self._chooser = Chooser(self.table, self.settings.specific)
+        self.searchable = self._chooser.is_thing
+        words = manifest.vocabulary.words
+        self._concept_of_token = np.array([self.lexicon.number.get(word, -1) for word in words])
+
+    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering) -> Encoded:
+        specs, settings = self.feature_specs, self.settings
+        assert specs.regions and settings.length is not None
+        embedding = batch[specs.pooled]
+        photos, *found = self._graphs["keywords"](
+            embedding, batch[specs.regions], *self._tagger_table
+        )
+        tags = Tags(*found)
+        for probabilities in tags:
+            probabilities[:, excluded_concepts(self.lexicon, steering.exclude)] = 0
+        rows = [tags.of(row) for row in range(len(photos))]
+        least = settings.least_detailed if steering.detailed else settings.least
+        slots = [
+            steered_slots(
+                self.table, own, self._chooser.choose(own, least, len(POINTERS)), steering
+            )
+            for own in rows
+        ]
+        return Encoded(
+            embedding,
+            with_length(photos, DETAILED if steering.detailed else settings.length),
+            None,
+            tags.present,
+            np.array([self._chooser.searchable(own) for own in rows]),
+            slots=slots,
+        )
+
+    def start(self, encoded: Encoded) -> Start:
+        """Grounding: the search pays for each word, and each keyword, that the tagger doubts."""
+        assert encoded.slots is not None
+        settings, rows = self.settings, slot_rows(self.table, encoded.slots, len(POINTERS))
+        support = np.where(
+            self._concept_of_token < 0, 1, encoded.keywords[:, self._concept_of_token]
+        )
+        bias = settings.grounding * np.log((support / settings.support).clip(1e-3, 1))
+        for own, slots in zip(bias, encoded.slots, strict=True):
+            doubts = [settings.copy_grounding * np.log(max(s.present, 1e-3)) for s in slots]
+            own[FIRST_POINTER : FIRST_POINTER + len(POINTERS)] = -np.inf
+            own[FIRST_POINTER : FIRST_POINTER + len(slots)] = doubts
+        return with_bias(super().start(encoded._replace(keywords=rows)), bias.astype(np.float32))
+
+    def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
+        """The chance that the caption is good, by a logistic regression on judged captions."""
+        assert encoded.slots is not None
+        return float(
+            sigmoid(np.dot(self.settings.confidence, cues(encoded.slots[row], words, score)))
+        )
+
+
+def cues(slots: Sequence[Slot], words: Sequence[str], score: float) -> list[float]:
+    """One; how sure the subject is; how sure all its keywords are; its score per word."""
+    said = [slot for slot in slots if slot.word in words]
+    subject = max((slot.main for slot in said), default=0.0)
+    return [1, subject, sum(np.log(max(s.present, 1e-3)) for s in said), score / (len(words) + 1)]

@@ -1,0 +1,65 @@
+"""Recut a corpus for a decoder that copies keywords, and gather the concepts that it needs."""
+
+import dataclasses
+from pathlib import Path
+
+from zhcap.config import Recipe
+from zhcap.keywords.concept_table import ConceptTable
+from zhcap.keywords.lexicon import PLAIN_WORDS, Concept, Lexicon, shipped_lexicon
+from zhcap.keywords.segmenting import segment
+from zhcap.models.manifest import CaptionerManifest
+from zhcap.text.grammar import is_content_word, is_searchable, word_class
+from zhcap.text.vocabulary import (
+    POINTERS,
+    SPECIAL,
+    Vocabulary,
+    build_vocabulary,
+    frequent_words,
+    without_full_stop,
+)
+from zhcap.training.corpus import MAX_TOKENS, TAG_THRESHOLD, Corpus
+
+
+def with_concepts(
+    corpus: Corpus, recipe: Recipe, base_folder: Path | None, base: CaptionerManifest | None
+) -> tuple[Corpus, ConceptTable]:
+    """Tags become things, as do the nouns that a starting model lacks.
+
+    Every other frequent content word stays in the vocabulary, but also gets a concept, so that
+    the tagger can tell whether a photo supports it.
+    """
+    shipped = shipped_lexicon().concepts
+    # The longest sentence about a thing serves as its description.
+    about = sorted((s for s in corpus.sentences if s.tags), key=lambda s: len(s.captions[0]))
+    descriptions = {sentence.tags[0]: sentence.captions[0] for sentence in about}
+    table = (
+        ConceptTable.load(base_folder) if base_folder else ConceptTable.embed(shipped, descriptions)
+    )
+    known = base.vocabulary if base else Vocabulary([*SPECIAL, *POINTERS])
+    examples = corpus.photos + corpus.sentences
+    tags = frequent_words([examples[item].tags for item in corpus.train], TAG_THRESHOLD)
+    table = table.with_own_words([t for t in tags if is_searchable(t) and t not in known.ids])
+
+    tokens = [[_cut(text, table.lexicon) for text in example.captions] for example in examples]
+    text = [caption for item in corpus.train for caption in tokens[item]]
+    frequent = table.lexicon.unknown(frequent_words(text, recipe.keywords.threshold))
+    content = [word for word in frequent if is_content_word(word) and not word.startswith("“")]
+    if base:
+        nouns = [word for word in content if word_class(word) == "noun" and is_searchable(word)]
+        table = table.with_own_words([noun for noun in nouns if noun not in known.ids])
+    kinds = {word: word_class(word) for word in table.lexicon.unknown(content)}
+    table = table.with_concepts(
+        [Concept([word], kind if kind in PLAIN_WORDS else "noun") for word, kind in kinds.items()]
+    )
+
+    copied = table.lexicon.copied
+    pointed = [[POINTERS[0] if w in copied or w[0] == "“" else w for w in words] for words in text]
+    vocabulary = build_vocabulary(pointed, recipe.vocabulary_threshold, known)
+    vocabulary.doubles = [word for word in vocabulary.doubles if word not in POINTERS]
+    vocabulary.never_last = [word for word in vocabulary.never_last if word not in POINTERS]
+    names = [concept.name for concept in table.concepts]
+    return dataclasses.replace(corpus, tokens=tokens, vocabulary=vocabulary, keywords=names), table
+
+
+def _cut(text: str, lexicon: Lexicon) -> list[str]:
+    return segment(without_full_stop(text), lexicon)[:MAX_TOKENS]
