@@ -2,7 +2,7 @@
 
 import os
 
-from zhcap.api import caption_files, compare, evaluate, index_photos, load, open_index, score, train
+from zhcap.api import caption_files, compare, evaluate, index_photos, load, open_index, prepare, score, train
 from zhcap.errors import ZhcapError
 from zhcap.version import __version__
 
@@ -19,6 +19,7 @@ __all__ = [
     "index_photos",
     "load",
     "open_index",
+    "prepare",
     "score",
     "train",
 ]

@@ -166,6 +166,22 @@ def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) 
     return PhotoIndex(index, matcher)
 
 
+def prepare(
+    model: StrPath | Sequence[StrPath] | None = None,
+    *,
+    encoders: Sequence[str] | None = None,
+    search: bool = True,
+    device: str = "auto",
+    precision: Precision | None = None,
+) -> Path:
+    """Download what these models, and training on `encoders`, need. Returns the cache folder."""
+    from zhcap.models import preparing
+
+    names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+    encoders = ["inception"] if encoders is None else encoders
+    return preparing.prepare(names, encoders, search, device, precision)
+
+
 def _score_options(
     image_column: str | None = None, caption_column: str | None = None, **options: Any
 ) -> ScoreOptions:

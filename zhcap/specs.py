@@ -5,9 +5,16 @@ from typing import Literal
 
 import msgspec
 
+from zhcap.errors import UsageError
+
 Precision = Literal["int8", "float32"]
 View = Literal["pooled", "cells"]
 MOST_TOKENS = 48  # Of a sentence that a matcher reads.
+
+
+def check_precision(precision: str | None) -> None:
+    if precision not in (None, "int8", "float32"):
+        raise UsageError(f"unknown precision '{precision}'; use int8 or float32")
 
 
 class EncoderSpec(msgspec.Struct, frozen=True):

@@ -23,7 +23,7 @@ from zhcap.encoders.extraction import photo_features
 from zhcap.encoders.image import Encoder, TorchEncoder
 from zhcap.encoders.text_tower import TextTower
 from zhcap.errors import PhotoError
-from zhcap.networks.backbones import resolve_encoder
+from zhcap.networks.backbones import load_body, resolve_encoder
 from zhcap.specs import INCEPTION, SHIPPED, SIGLIP2
 
 
@@ -45,11 +45,11 @@ def test_inception_equals_torchvision_with_its_own_preprocessing(photos):
     network = torchvision.models.inception_v3(
         weights=None, transform_input=True, init_weights=False
     )
-    checkpoint = hub.fetch_file(INCEPTION.source, "model.safetensors", INCEPTION.revision)
+    checkpoint = hub.fetch(INCEPTION.source, ["*.safetensors"], INCEPTION.revision)
     assert not [
         k
         for k in network.load_state_dict(
-            safetensors.torch.load_file(checkpoint), strict=False
+            safetensors.torch.load_file(checkpoint / "model.safetensors"), strict=False
         ).missing_keys
         if "Aux" not in k
     ]
@@ -64,6 +64,8 @@ def test_inception_equals_torchvision_with_its_own_preprocessing(photos):
         )
     assert cosine(pooled(Encoder(INCEPTION, "float32"), photos[:3]), expected).min() > 0.9999
     assert cosine(pooled(Encoder(INCEPTION), photos[:3]), expected).min() > 0.97
+    on_torch = TorchEncoder(INCEPTION, "cpu", "float32")
+    assert cosine(pooled(on_torch, photos[:1]), expected[:1]) > 0.9999
 
 
 def test_both_siglip_towers_equal_transformers(photos):
@@ -80,6 +82,11 @@ def test_both_siglip_towers_equal_transformers(photos):
         > 0.9999
     )
     assert cosine(pooled(Encoder(SIGLIP2), photos[:3]), expected.image_embeds).min() > 0.98
+    on_torch = TorchEncoder(SIGLIP2, "cpu", "float32")
+    assert cosine(pooled(on_torch, photos[:1]), expected.image_embeds[:1]) > 0.9999
+    with torch.no_grad():
+        sentences = load_body(SIGLIP2, "text_model")(batch["input_ids"]).pooler_output
+    assert cosine(sentences, expected.text_embeds).min() > 0.9999
     assert (
         cosine(
             np.array(list(TextTower().encode(["雪地里的两只狗。", "A red bus"]))),

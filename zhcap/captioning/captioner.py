@@ -13,11 +13,10 @@ from zhcap.common.progress import log
 from zhcap.config import parse
 from zhcap.encoders.devices import pick_device
 from zhcap.encoders.features import FeatureExtractor, FeatureSpec, NamedPhoto
-from zhcap.errors import UsageError
 from zhcap.models.loading import load_model
 from zhcap.models.locate import default_model, model_folder
 from zhcap.records import Caption
-from zhcap.specs import Precision
+from zhcap.specs import Precision, check_precision
 
 BATCH_SIZE = 16
 
@@ -32,8 +31,7 @@ class Captioner:
     ) -> None:
         names = [model] if isinstance(model, str | PathLike) else list(model or ())
         names = names or [default_model()]
-        if precision not in (None, "int8", "float32"):
-            raise UsageError(f"unknown precision '{precision}'; use int8 or float32")
+        check_precision(precision)
         device = pick_device(device)
         self.models = [load_model(model_folder(name), vocabulary) for name in names]
         self.name = " + ".join(map(str, names))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from zhcap.cli import captioning, data, drawing, scoring, searching, serving, training
+from zhcap.cli import captioning, data, drawing, preparing, scoring, searching, serving, training
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.version import __version__
 
@@ -23,6 +23,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *searching.COMMANDS,
     *drawing.COMMANDS,
     *serving.COMMANDS,
+    preparing.prepare,
 )
 for command in _COMMANDS:
     app.command()(command)

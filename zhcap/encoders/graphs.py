@@ -1,45 +1,56 @@
 """Open an encoder's runtime graph, building it on first use."""
 
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from zhcap.common import hub
+from zhcap.common.arrays import Array
 from zhcap.common.files import ASSETS, atomic, cache_dir
 from zhcap.common.progress import log
 from zhcap.encoders.sessions import Session
-from zhcap.errors import ModelError, require_extra
+from zhcap.errors import require_extra
+from zhcap.pretrained import CHECKPOINTS, KEPT_PARTS
 from zhcap.specs import EncoderSpec, Precision
 
 _CHECKSUMS = "checksums.txt"
 
 
 def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Session:
+    return Session(prepared_graph(spec, precision, tower))
+
+
+def prepared_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Path:
     folder = cache_dir("encoders") / spec.fingerprint(precision, tower)
     graph = folder / "graph.onnx"
-    with suppress(Exception):  # Absent or damaged: either way it can be made again.
-        return _open_verified(graph)
+    if _is_intact(folder):
+        return graph
     from filelock import FileLock
 
     with FileLock(folder.with_suffix(".lock")):
-        with suppress(Exception):  # Another process may have just made it.
-            return _open_verified(graph)
-        log.info("Preparing %s for this machine; this happens once.", spec.source)
-        shutil.rmtree(folder, ignore_errors=True)
-        with atomic(folder) as scratch:
+        if _is_intact(folder):  # Another process has just made it.
+            return graph
+        for stale in (folder, *folder.parent.glob(f".{folder.name}.*.partial")):
+            shutil.rmtree(stale, ignore_errors=True)
+        with _graph_and_weights(spec, tower) as (model, weights), atomic(folder) as scratch:
+            from zhcap.encoders.prepare import prepare_graph
+
+            log.info("Preparing %s; this happens once.", spec.source)
             scratch.mkdir()
-            _build(spec, precision, tower, scratch / graph.name)
+            prepare_graph(model, weights.__getitem__, precision == "int8", scratch / graph.name)
             (scratch / _CHECKSUMS).write_text(_checksums(scratch))
-    return Session(graph)
+    return graph
 
 
-def _open_verified(graph: Path) -> Session:
+def _is_intact(folder: Path) -> bool:
     """The runtime accepts any bytes as weights, and would quietly give wrong features."""
-    if graph.with_name(_CHECKSUMS).read_text() != _checksums(graph.parent):
-        raise ModelError(f"{graph.parent} is damaged")
-    return Session(graph)
+    try:
+        return (folder / _CHECKSUMS).read_text() == _checksums(folder)
+    except (OSError, ValueError):
+        return False
 
 
 def _checksums(folder: Path) -> str:
@@ -53,21 +64,18 @@ def _checksums(folder: Path) -> str:
     return "".join(lines)
 
 
-def _build(spec: EncoderSpec, precision: Precision, tower: str, target: Path) -> None:
+@contextmanager
+def _graph_and_weights(spec: EncoderSpec, tower: str) -> Iterator[tuple[Any, dict[str, Array]]]:
     import onnx
-    from safetensors import safe_open
-
-    from zhcap.encoders.prepare import prepare_graph
 
     if spec.shipped_name:
         model = onnx.load(ASSETS / f"{spec.shipped_name}-{tower}.onnx", load_external_data=False)
-        checkpoint = hub.fetch_file(spec.source, "model.safetensors", spec.revision)
-        with safe_open(checkpoint, "numpy") as stored:
-            prepare_graph(model, stored.get_tensor, precision == "int8", target)
+        with CHECKPOINTS[spec].borrow(tower, KEPT_PARTS.get((spec, tower), [])) as tensors:
+            yield model, tensors
         return
 
     require_extra("train", f"The first use of {spec.source}", "torch", "timm", "transformers")
     from zhcap.networks.export import export_encoder
 
     model, weights = export_encoder(spec)
-    prepare_graph(model, lambda name: weights[name].numpy(), False, target)
+    yield model, {name: weight.numpy() for name, weight in weights.items()}

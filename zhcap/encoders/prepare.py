@@ -1,6 +1,7 @@
 """Join a graph with its weights, once, and keep the result in the cache."""
 
 import json
+import shutil
 from pathlib import Path
 
 import onnx
@@ -27,3 +28,5 @@ def prepare_graph(model: onnx.ModelProto, weights: Weights, int8: bool, target: 
         if len(tensor.raw_data) >= _SMALLEST_EXTERNAL_BYTES:
             set_external_data(tensor, "weights.bin")
     onnx.save(model, target)
+    # onnx makes the weights private, but one user may prepare a cache for others.
+    shutil.copymode(target, target.with_name("weights.bin"))

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from zhcap.common import hub
 from zhcap.common.arrays import Array
 from zhcap.common.parallel import thread_map
-from zhcap.encoders.graphs import open_graph
+from zhcap.encoders.graphs import open_graph, prepared_graph
 from zhcap.encoders.sessions import Session
+from zhcap.pretrained import SIGLIP2_WEIGHTS, tower_tensors
 from zhcap.specs import SIGLIP2
 from zhcap.text.forms import HAN, normalize
 from zhcap.text.tokenizers import get_tokenizer
@@ -38,17 +38,17 @@ class TextTower:
     def pieces(self) -> Any:
         from sentencepiece import SentencePieceProcessor
 
-        model = hub.fetch_file(SIGLIP2.source, "tokenizer.model", SIGLIP2.revision)
-        return SentencePieceProcessor(model_proto=model.read_bytes())
+        return SentencePieceProcessor(model_proto=SIGLIP2_WEIGHTS.content("tokenizer"))
 
     @cached_property
-    def _table(self) -> Any:
+    def _table(self) -> Array:
         """The token embeddings, read from disk by row, since they are most of the tower's size."""
-        from safetensors import safe_open
+        return SIGLIP2_WEIGHTS.tensors("tokens")["text_model.embeddings.token_embedding.weight"]
 
-        checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)
-        stored = safe_open(checkpoint, "numpy")
-        return stored.get_slice("text_model.embeddings.token_embedding.weight")
+    def prepare(self) -> None:
+        """Download whatever a text would need, and load nothing."""
+        prepared_graph(SIGLIP2, "int8", "text")
+        SIGLIP2_WEIGHTS.keep("header", "tokens", "tokenizer")
 
     @cached_property
     def _session(self) -> Session:
@@ -63,13 +63,11 @@ class TextTower:
         return tokens + [self.pieces.pad_id()] * (LENGTH - len(tokens))
 
     def embed(self, text: str) -> Array:
-        tokens = self.padded(text)
-        rows = {token: self._table[token : token + 1][0] for token in set(tokens)}
-        (embeddings,) = self._session(np.stack([rows[token] for token in tokens])[None])
+        (embeddings,) = self._session(self._table[self.padded(text)][None])
         return embeddings[0].astype(np.float16)
 
     def encode(self, texts: Iterable[str]) -> Iterator[Array]:
-        _ = self.pieces, self._table, self._session  # Loaded once, before the threads start.
+        _ = self._session, self._table, self.pieces  # Loaded once, before the threads start.
         return thread_map(self.embed, texts)
 
 
@@ -80,6 +78,10 @@ class TorchTextTower(TextTower):
 
     def __init__(self, device: str) -> None:
         self.device = device
+
+    def prepare(self) -> None:
+        tower_tensors(SIGLIP2, "text")
+        super().prepare()  # A search's one query stays on the CPU.
 
     def encode(self, texts: Iterable[str]) -> Iterator[Array]:
         from zhcap.networks.text_encoders import embed_sentences

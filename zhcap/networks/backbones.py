@@ -13,7 +13,8 @@ from zhcap.common import hub
 from zhcap.common.arrays import Array
 from zhcap.common.files import file_digest
 from zhcap.errors import ModelError, first_line
-from zhcap.specs import MOST_TOKENS, SHIPPED, EncoderSpec
+from zhcap.pretrained import tower_tensors
+from zhcap.specs import INCEPTION, MOST_TOKENS, SHIPPED, EncoderSpec
 
 _ALIASES = {"vgg16": "timm/vgg16.tv_in1k"}
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
@@ -88,6 +89,8 @@ def model_files(spec: EncoderSpec) -> Path:
 
 
 def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
+    if spec.shipped_name:
+        return _shipped_body(spec, tower)
     folder = model_files(spec)
     try:
         if spec.library == "timm":
@@ -117,6 +120,33 @@ def load_body(spec: EncoderSpec, tower: str = "vision_model") -> Any:
     if any(key.startswith("pooler.") for key in report["missing_keys"]):
         model.pooler = None  # A classifier's checkpoint has none, and it would be left random.
     return getattr(model, tower, model)
+
+
+def _shipped_body(spec: EncoderSpec, tower: str) -> nn.Module:
+    """Built here and filled with one tower's tensors, since the libraries want the whole file."""
+    stored = tower_tensors(spec, "text" if tower == "text_model" else "image")
+    if spec == INCEPTION:
+        import timm
+
+        with torch.device("meta"):  # Skips drawing weights that would be replaced.
+            body = timm.create_model("inception_v3")
+    else:
+        import transformers
+
+        with torch.device("meta"):  # The defaults are those of the base model.
+            body = (
+                transformers.SiglipTextModel(transformers.SiglipTextConfig(vocab_size=256_000))
+                if tower == "text_model"
+                else transformers.SiglipVisionModel(transformers.SiglipVisionConfig())
+            )
+        body.set_attn_implementation("eager")
+        body = getattr(body, tower, body)
+        places = body.embeddings.position_embedding.num_embeddings
+        body.embeddings.position_ids = torch.arange(places)[None]
+    prefix = "" if spec == INCEPTION else f"{tower}."
+    weights = {name: torch.tensor(stored[prefix + name]) for name in body.state_dict()}
+    body.load_state_dict(weights, assign=True)
+    return body.eval()
 
 
 def resolve_encoder(name: str) -> EncoderSpec:

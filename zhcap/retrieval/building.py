@@ -13,7 +13,8 @@ from zhcap.captioning.inputs import gather
 from zhcap.common import progress
 from zhcap.common.files import StrPath
 from zhcap.data.photos import describe_failure
-from zhcap.errors import DataError, PhotoError
+from zhcap.encoders.text_tower import TextTower
+from zhcap.errors import DataError, DownloadError, PhotoError
 from zhcap.records import Caption, IndexUpdate
 from zhcap.retrieval.changes import (
     identified,
@@ -49,7 +50,12 @@ def update_index(
             "until 'zhcap index --forget' drops them"
         )
     with _writable(index_folder(index), create=True) as store:
-        return _Update(store, root, captioner).run(paths, load)
+        update = _Update(store, root, captioner).run(paths, load)
+    try:  # Now, so that a later search works offline.
+        TextTower().prepare()
+    except DownloadError as error:
+        progress.log.warning("The index is saved, but its first search needs a download: %s", error)
+    return update
 
 
 def forget(photos: StrPath, index: StrPath | None) -> IndexUpdate:

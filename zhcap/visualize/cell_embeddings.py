@@ -8,13 +8,9 @@ embedding of a photo that showed nothing else. The weight is then 1, so no query
 from functools import cache
 
 import numpy as np
-from safetensors import safe_open
 
-from zhcap.common import hub
 from zhcap.common.arrays import Array
-from zhcap.specs import SIGLIP2
-
-_HEAD = "vision_model.head."
+from zhcap.pretrained import pooling_head
 
 
 def embed_cells(cells: Array) -> Array:
@@ -33,10 +29,7 @@ def embed_cells(cells: Array) -> Array:
 
 @cache
 def _weights() -> dict[str, Array]:
-    checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)
-    with safe_open(checkpoint, "numpy") as stored:
-        names = [name for name in stored.offset_keys() if name.startswith(_HEAD)]
-        weights = {name.removeprefix(_HEAD): stored.get_tensor(name) for name in names}
+    weights = pooling_head()
     for part in ("weight", "bias"):  # Those of the query, key and value are stacked.
         weights[f"value.{part}"] = np.split(weights[f"attention.in_proj_{part}"], 3)[2]
     return weights
