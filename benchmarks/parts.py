@@ -180,5 +180,23 @@ def self_critical(name: str, data: str) -> dict[str, float]:
     return spent
 
 
+def first_run(photo: str) -> dict[str, float]:
+    """The megabytes that TLS connections deliver during a caption. Run it with empty caches."""
+    import ssl
+
+    import zhcap
+
+    received, read = [], ssl.SSLSocket.read
+
+    def counted(*arguments):
+        result = read(*arguments)
+        received.append(result if isinstance(result, int) else len(result))
+        return result
+
+    ssl.SSLSocket.read = counted
+    assert zhcap.load("builtin").caption(photo)[0].caption
+    return {"fetched": sum(received) / 1e6}
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

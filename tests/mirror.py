@@ -52,7 +52,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _listing(self, path):
         files = self.server.files
         if "/tree/" in path:
-            return [{"type": "file", "path": n, "size": len(files[n]), "oid": COMMIT} for n in files]
+            return [
+                {"type": "file", "path": n, "size": len(files[n]), "oid": COMMIT} for n in files
+            ]
         return {"id": "a/b", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
 
     def _answer(self, status, headers, content, limit=None):

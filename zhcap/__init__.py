@@ -2,7 +2,17 @@
 
 import os
 
-from zhcap.api import caption_files, compare, evaluate, index_photos, load, open_index, prepare, score, train
+from zhcap.api import (
+    caption_files,
+    compare,
+    evaluate,
+    index_photos,
+    load,
+    open_index,
+    prepare,
+    score,
+    train,
+)
 from zhcap.errors import ZhcapError
 from zhcap.version import __version__
 

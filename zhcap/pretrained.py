@@ -72,7 +72,9 @@ class Checkpoint:
     def repair(self) -> None:
         """Read every kept part, and fetch again any that fails its checksum."""
         kept = {name: self._range(name, self._kept(name)) for name in self.parts}
-        damaged = [name for name, own in kept.items() if own.target.exists() and not own.is_intact()]
+        damaged = [
+            name for name, own in kept.items() if own.target.exists() and not own.is_intact()
+        ]
         for name in damaged:
             self._kept(name).unlink()
         self.keep(*damaged)
@@ -119,7 +121,11 @@ class Checkpoint:
         """The file that holds a part, and where in it the part starts."""
         if self._is_kept(part):
             return self._kept(part), 0
-        return (whole, self._starts[part]) if (whole := self._whole(part)) else (self._partial(part), 0)
+        return (
+            (whole, self._starts[part])
+            if (whole := self._whole(part))
+            else (self._partial(part), 0)
+        )
 
     def _has(self, part: str) -> bool:
         return self._is_kept(part) or self._whole(part) is not None
@@ -150,19 +156,33 @@ SIGLIP2_WEIGHTS = Checkpoint(
     {
         "header": Part(49_024, "167617e55db5fb474d2078c2644c8cf53bc326a7a79b738054dd1f6acdd00777"),
         # The text tower's embeddings, which are read by row.
-        "tokens": Part(786_677_640, "113b5fa30930ba66208b11dc65c856397cca2e6b0b3dde6880a5e06771a18abe"),
-        "text": Part(1_129_264_008, "c28783ad42ad27cc54dfc4f69b9ee3effdf05ca4fef02238f51bf1d0c19b3102"),
-        "image": Part(1_472_446_344, "dc938b4034de282e68df550fd2ecf6905b3ddf56db36f01ccc90547a7de45ed5"),
+        "tokens": Part(
+            786_677_640, "113b5fa30930ba66208b11dc65c856397cca2e6b0b3dde6880a5e06771a18abe"
+        ),
+        "text": Part(
+            1_129_264_008, "c28783ad42ad27cc54dfc4f69b9ee3effdf05ca4fef02238f51bf1d0c19b3102"
+        ),
+        "image": Part(
+            1_472_446_344, "dc938b4034de282e68df550fd2ecf6905b3ddf56db36f01ccc90547a7de45ed5"
+        ),
         # The image tower's pooling head, which also embeds single cells.
-        "head": Part(1_500_800_904, "cef9a5e16a85f2325d69365a53faf4613a4d5b4e695641d1244eaef578081d1d"),
-        "tokenizer": Part(4_241_003, "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2", "tokenizer.model"),
+        "head": Part(
+            1_500_800_904, "cef9a5e16a85f2325d69365a53faf4613a4d5b4e695641d1244eaef578081d1d"
+        ),
+        "tokenizer": Part(
+            4_241_003,
+            "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
+            "tokenizer.model",
+        ),
     },
 )
 INCEPTION_WEIGHTS = Checkpoint(
     INCEPTION,
     {
         "header": Part(57_080, "405ce598008910dd97d200ce4063e24b327953c5bef95c531db0b4c47b05dbb0"),
-        "image": Part(95_533_832, "7720b568cef368ee9f8a0af5da4c8aa647001f01b92a65f4945cf8b33fa30b7b"),
+        "image": Part(
+            95_533_832, "7720b568cef368ee9f8a0af5da4c8aa647001f01b92a65f4945cf8b33fa30b7b"
+        ),
     },
 )
 CHECKPOINTS = {SIGLIP2: SIGLIP2_WEIGHTS, INCEPTION: INCEPTION_WEIGHTS}

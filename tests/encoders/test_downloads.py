@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from conftest import ROOT, run
-from huggingface_hub import constants, scan_cache_dir
+from huggingface_hub import constants, hf_hub_url, scan_cache_dir
 from hypothesis import given
 from hypothesis import strategies as st
 from in_process import call
@@ -48,9 +48,13 @@ def mirror(monkeypatch):
     with serve_mirror({"model.safetensors": FILE, "config.json": b"{}"}) as mirror:
         monkeypatch.setenv("HF_ENDPOINT", mirror.url)
         monkeypatch.setenv("ZHCAP_CACHE", "cache")
+        # The hub's client read its settings when it was imported.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, mirror.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "ENDPOINT", mirror.url)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").resolve()))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+        assert hf_hub_url("a/b", "c").startswith(mirror.url)
         yield mirror
 
 
@@ -184,7 +188,8 @@ def test_any_other_model_resumes_through_a_mirror_and_then_opens_offline(mirror,
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     mirror.paths.clear()
     assert hub.fetch(SPEC.source, ["*"]) == folder
-    for fetch in (borrow_image, lambda: hub.fetch("maker/other", ["*"])):
+    shutil.rmtree("hub")
+    for fetch in (borrow_image, lambda: hub.fetch(SPEC.source, ["*"])):
         with pytest.raises(DownloadError, match=r"HF_HUB_OFFLINE.*zhcap prepare"):
             fetch()
     assert not mirror.paths

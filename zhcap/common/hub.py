@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from zhcap.common.ranges import ByteRange, download_ranges
@@ -16,9 +17,18 @@ _HUB = "https://huggingface.co"
 def fetch(name: str, files: list[str], revision: str | None = None) -> Path:
     """The folder in the hub's cache that holds these files (or patterns) of a repository."""
     from huggingface_hub import HfApi
+    from tqdm import tqdm
 
-    snapshot = partial(
-        HfApi(_endpoint()).snapshot_download, name, revision=revision, allow_patterns=files
+    class NoBar(tqdm):  # type: ignore[misc, type-arg]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})
+
+    snapshot: Any = partial(
+        HfApi(_endpoint()).snapshot_download,
+        name,
+        revision=revision,
+        allow_patterns=files,
+        tqdm_class=NoBar,
     )
     try:
         listed = snapshot(dry_run=True)

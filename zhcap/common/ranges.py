@@ -65,7 +65,7 @@ def _missing(ranges: Sequence[ByteRange]) -> int:
 def _request(url: str, size: int, wanted: Sequence[ByteRange], label: str) -> None:
     """One request, for the first range and those that adjoin it."""
     from huggingface_hub import constants, get_session
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     start = end = wanted[0].position
     for each in wanted:
