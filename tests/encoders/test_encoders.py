@@ -20,6 +20,7 @@ from zhcap.common.files import cache_dir
 from zhcap.data.photos import read_pixels
 from zhcap.encoders.cache import FeatureTable
 from zhcap.encoders.extraction import photo_features
+from zhcap.encoders.graphs import open_graph, prepared_graph
 from zhcap.encoders.image import Encoder, TorchEncoder
 from zhcap.encoders.text_tower import TextTower
 from zhcap.errors import PhotoError
@@ -87,6 +88,11 @@ def test_both_siglip_towers_equal_transformers(photos):
     with torch.no_grad():
         sentences = load_body(SIGLIP2, "text_model")(batch["input_ids"]).pooler_output
     assert cosine(sentences, expected.text_embeds).min() > 0.9999
+    # The int8 graph's folded pooling head is exact, given that graph's own cells.
+    embedding, cells = open_graph(SIGLIP2, "int8")(read_pixels(photos[0], 224)[None])
+    with torch.no_grad():
+        unfolded = on_torch._network.body.head(torch.from_numpy(cells).flatten(1, 2))
+    assert np.allclose(embedding, unfolded, atol=1e-3)
     assert (
         cosine(
             np.array(list(TextTower().encode(["雪地里的两只狗。", "A red bus"]))),
@@ -101,9 +107,7 @@ def test_int8_ignores_neighbours_and_threads_and_cannot_saturate(photos, name, m
     together = pooled(Encoder(SHIPPED[name]), photos[:4])
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert np.array_equal(together[2:3], pooled(Encoder(SHIPPED[name]), photos[2:3]))
-    graph = onnx.load(
-        cache_dir("encoders") / SHIPPED[name].fingerprint("int8", "image") / "graph.onnx"
-    ).graph
+    graph = onnx.load(prepared_graph(SHIPPED[name], "int8")).graph
     weights = [
         onnx.numpy_helper.to_array(t)
         for t in graph.initializer

@@ -14,9 +14,11 @@ from zhcap.common.progress import log
 from zhcap.encoders.sessions import Session
 from zhcap.errors import require_extra
 from zhcap.pretrained import CHECKPOINTS, KEPT_PARTS
-from zhcap.specs import EncoderSpec, Precision
+from zhcap.specs import SIGLIP2, EncoderSpec, Precision
 
 _CHECKSUMS = "checksums.txt"
+# Graphs that have been made faster. Their features are the same, so those stay cached.
+_EDITIONS = {(SIGLIP2, "int8", "image"): ["folded pooling"]}
 
 
 def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Session:
@@ -24,7 +26,8 @@ def open_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") ->
 
 
 def prepared_graph(spec: EncoderSpec, precision: Precision, tower: str = "image") -> Path:
-    folder = cache_dir("encoders") / spec.fingerprint(precision, tower)
+    edition = _EDITIONS.get((spec, precision, tower), [])
+    folder = cache_dir("encoders") / spec.fingerprint(precision, tower, *edition)
     graph = folder / "graph.onnx"
     if _is_intact(folder):
         return graph

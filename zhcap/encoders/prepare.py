@@ -8,7 +8,9 @@ import onnx
 from onnx import numpy_helper
 from onnx.external_data_helper import set_external_data
 
-from zhcap.encoders.quantize import Weights, quantize_convolutions, quantize_transformer
+from zhcap.encoders.pooling import fold_pooling_query
+from zhcap.encoders.quantize import quantize_convolutions, quantize_transformer
+from zhcap.encoders.rewriting import Weights
 
 _SMALLEST_EXTERNAL_BYTES = 1024
 
@@ -19,6 +21,7 @@ def prepare_graph(model: onnx.ModelProto, weights: Weights, int8: bool, target: 
         if "ranges" in notes:
             quantize_convolutions(model, weights, json.loads(notes["ranges"]))
         else:
+            fold_pooling_query(model, weights)
             quantize_transformer(model, weights)
     for tensor in model.graph.initializer:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:

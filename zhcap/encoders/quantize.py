@@ -5,16 +5,16 @@ Weights use seven bits, because processors without VNNI add pairs of products in
 2 × 255 × 63 fits there, and 2 × 255 × 127 saturates.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper
 
 from zhcap.common.arrays import Array
+from zhcap.encoders.rewriting import Rewriter, Weights
 
 WEIGHT_LIMIT = 63
-Weights = Callable[[str], Array]
 Ranges = Mapping[str, Sequence[float]]
 
 
@@ -26,48 +26,13 @@ def quantize_weight(weight: Array, least_scale: Array | float = 0.0) -> tuple[Ar
     return integers.astype(np.int8), scale.astype(np.float32)
 
 
-class _Rewriter:
-    """Collects the nodes that take the place of a graph's own."""
-
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self.graph = model.graph
-        self.nodes: list[NodeProto] = []
-        self.producer = {name: node for node in self.graph.node for name in node.output}
-
-    def constant(self, value: Array | np.generic) -> str:
-        name = f"int8.constant{len(self.graph.initializer)}"
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def add(self, op: str, *inputs: str, output: str = "", domain: str = "", **options: int) -> str:
-        output = output or f"int8.value{len(self.nodes)}"
-        node = helper.make_node(op, inputs, [output], domain=domain)
-        node.attribute.extend(helper.make_attribute(*option) for option in options.items())
-        self.nodes.append(node)
-        return output
-
-    def finish(self) -> None:
-        """Install the new nodes, less those whose results nothing needs any more."""
-        needed = {value.name for value in self.graph.output}
-        kept = []
-        for node in reversed(self.nodes):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                kept.append(node)
-        del self.graph.node[:]
-        self.graph.node.extend(reversed(kept))
-        for index in reversed(range(len(self.graph.initializer))):
-            if self.graph.initializer[index].name not in needed:
-                del self.graph.initializer[index]
-
-
 def quantize_transformer(model: onnx.ModelProto, weights: Weights) -> None:
     """Quantise the linear layers of every Transformer block, one token at a time.
 
     A few tokens carry activations a thousand times the rest. Dividing each token by its own
     largest value first keeps them from flattening the others, and needs no calibration photos.
     """
-    new = _Rewriter(model)
+    new = Rewriter(model, "int8")
     last_axis, floor = new.constant(np.array([-1])), new.constant(np.float32(1e-6))
     scaled: dict[str, tuple[str, str]] = {}
     for node in model.graph.node:
@@ -93,7 +58,7 @@ def quantize_convolutions(model: onnx.ModelProto, weights: Weights, ranges: Rang
 
     ONNX Runtime turns every dequantise → operator → quantise triple into one integer kernel.
     """
-    new = _Rewriter(model)
+    new = Rewriter(model, "int8")
     rounded: dict[str, str] = {}
     steps: dict[str, np.float32] = {}
     for node in model.graph.node:
