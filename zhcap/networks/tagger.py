@@ -5,12 +5,10 @@ one that has no training photo is still recognised. Those that have photos add a
 """
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zhcap.common import hub
-from zhcap.specs import SIGLIP2
+from zhcap.pretrained import pooling_head
 
 _WIDTH = 768
 _SCALE = 100  # About SigLIP's own temperature, so that the weights on cosines start near 1.
@@ -32,18 +30,15 @@ class RegionHead(nn.Module):
         self.requires_grad_(False)
 
     def load_pretrained(self) -> None:
-        checkpoint = hub.fetch_file(SIGLIP2.source, "model.safetensors", SIGLIP2.revision)
-        with safe_open(checkpoint, "pt") as stored:
+        stored = pooling_head()
 
-            def layer(name: str) -> list[Tensor]:
-                return [
-                    stored.get_tensor(f"vision_model.head.{name}{p}") for p in ("weight", "bias")
-                ]
+        def layer(name: str) -> list[Tensor]:
+            return [torch.tensor(stored[f"{name}{part}"]) for part in ("weight", "bias")]
 
-            value, value_bias = (part.chunk(3)[2] for part in layer("attention.in_proj_"))
-            out, out_bias = layer("attention.out_proj.")
-            merged = [out @ value, out @ value_bias + out_bias]
-            values = [*merged, *layer("layernorm."), *layer("mlp.fc1."), *layer("mlp.fc2.")]
+        value, value_bias = (part.chunk(3)[2] for part in layer("attention.in_proj_"))
+        out, out_bias = layer("attention.out_proj.")
+        merged = [out @ value, out @ value_bias + out_bias]
+        values = [*merged, *layer("layernorm."), *layer("mlp.fc1."), *layer("mlp.fc2.")]
         for own, pretrained in zip(self.parameters(), values, strict=True):
             own.copy_(pretrained)
 
