@@ -44,7 +44,9 @@ class Measurements:
         self.data, self.runs, self.model = data, runs, model
         self.keeps_captions = model == "builtin" and not tuning
         self.captioner, self.labels = zhcap.load(model), photo_sets.album_labels(data, tuning)
-        self.sets = {name: getattr(photo_sets, name)(data, tuning) for name in ("album", "everyday")}
+        self.sets = {
+            name: getattr(photo_sets, name)(data, tuning) for name in ("album", "everyday")
+        }
         rows = (line.split("\t") for line in (data / "coco-objects.tsv").read_text().splitlines())
         self.objects = {name: set(filter(None, shown.split(","))) for name, shown in rows}
 
@@ -139,7 +141,9 @@ class Measurements:
         examples, flickr = self.sets["everyday"], self.data / "flickr8k-cn"
         inception = trained("cnic-hc-inception", flickr, self.runs)
         for precision in ("int8", "float32"):
-            builtin = score(describe(zhcap.load(self.model, precision=precision), examples), examples)
+            builtin = score(
+                describe(zhcap.load(self.model, precision=precision), examples), examples
+            )
             cnic = zhcap.evaluate(inception, "val", data=flickr, precision=precision)
             print(f"{precision}: built-in {builtin.cider:.1f}; CNIC-HC {cnic.cider:.1f}")
 

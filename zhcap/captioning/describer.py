@@ -18,7 +18,6 @@ from zhcap.records import Alternative, Caption, Keyword
 from zhcap.specs import SIGLIP2
 from zhcap.text.forms import sentence
 from zhcap.text.scripts import to_traditional
-from zhcap.text.vocabulary import POINTERS
 
 DETAILED_CHARACTERS = range(30, 61)
 
@@ -98,12 +97,11 @@ class Describer:
         starts = [average(starts)] if self.averaged else starts
         keys = [zlib.crc32(row.tobytes()) for row in encodings[0].pooled]
         drafts: list[list[Draft]] = [[] for _ in names]
-        for generator, start, own in zip(self.generators, starts, encodings, strict=False):
+        members = zip(self.models, self.generators, starts, encodings, strict=False)
+        for model, generator, start, own in members:
             for row, found in enumerate(generator.generate(start, keys)):
-                slots = own.slots[row] if own.slots else []
-                copied = {pointer: s.word for pointer, s in zip(POINTERS, slots, strict=False)}
                 drafts[row] += [
-                    draft._replace(words=[copied.get(word, word) for word in draft.words])
+                    draft._replace(words=model.spell(own, row, draft.words, self.steering))
                     for draft in found
                 ]
         return [

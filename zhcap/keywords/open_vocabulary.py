@@ -41,7 +41,7 @@ class OpenVocabulary:
         self.is_trained = self.columns.max(1) >= 0
         self._merged = np.flatnonzero((self.columns[:, 1:] >= 0).any(1))
         self._tag_rates = np.array([*tag_rates, 0])[self.columns[self._merged]]
-        family = np.array([_FAMILIES.get(c.kind, c.kind) for c in table.concepts])
+        self.family = family = np.array([_FAMILIES.get(c.kind, c.kind) for c in table.concepts])
         members = (np.flatnonzero(family == name) for name in set(family.tolist()) - {""})
         self._families = [own for own in members if len(own) > 1]
         things = ~np.isin(family, ["", "colour", "medium"])

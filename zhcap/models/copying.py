@@ -71,6 +71,11 @@ class CopyingModel(Model):
             own[FIRST_POINTER : FIRST_POINTER + len(slots)] = doubts
         return with_bias(super().start(encoded._replace(keywords=rows)), bias.astype(np.float32))
 
+    def spell(self, encoded: Encoded, row: int, words: list[str], steering: Steering) -> list[str]:
+        assert encoded.slots is not None
+        copied = dict(zip(POINTERS, (slot.word for slot in encoded.slots[row]), strict=False))
+        return [copied.get(word, word) for word in words]
+
     def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
         """The chance that the caption is good, by a logistic regression on judged captions."""
         assert encoded.slots is not None

@@ -15,8 +15,9 @@ from zhcap.errors import UsageError
 from zhcap.generation.stepper import Arrays, Start
 from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.open_vocabulary import OpenVocabulary
+from zhcap.keywords.renaming import rename
 from zhcap.keywords.slots import Slot
-from zhcap.keywords.steering import Steering
+from zhcap.keywords.steering import Steering, excluded_concepts
 from zhcap.models.manifest import WEIGHTS, CaptionerManifest, open_graphs
 from zhcap.models.migrations import keywords_with_channels
 from zhcap.text.grammar import is_searchable
@@ -79,6 +80,16 @@ class Model:
         familiar = np.asarray(pooled[:, : photos.shape[1]].any(1))
         found = self._open_vocabulary.weigh(photos, keywords, familiar)
         return Encoded(photos, pooled, regions, keywords, *found)
+
+    def spell(self, encoded: Encoded, row: int, words: list[str], steering: Steering) -> list[str]:
+        """The words of a caption, from those of the decoder's vocabulary."""
+        if not self._open_vocabulary:
+            return words
+        allowed = encoded.shown[row].copy()
+        allowed[excluded_concepts(self._open_vocabulary.table.lexicon, steering.exclude)] = 0
+        return rename(
+            self._open_vocabulary, words, encoded.embedding[row], allowed, steering.include
+        )
 
     def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
         """The geometric mean of the keyword probabilities of a caption's content words."""
