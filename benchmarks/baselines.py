@@ -12,19 +12,21 @@ from pathlib import Path
 
 
 def siglip(*photos: str) -> None:
-    """The image encoder alone, as on its model card, and no captions."""
+    """The image encoder alone, as on its model card. Prints the seconds for each photo."""
     import torch
     from transformers import AutoModel, AutoProcessor
     from transformers.image_utils import load_image
 
     name = "google/siglip2-base-patch16-224"
     model, processor = AutoModel.from_pretrained(name).eval(), AutoProcessor.from_pretrained(name)
+    started = time.perf_counter()
     for first in range(0, len(photos), 8):
         inputs = processor(
             images=[load_image(p) for p in photos[first : first + 8]], return_tensors="pt"
         )
         with torch.no_grad():
             model.get_image_features(**inputs)
+    print((time.perf_counter() - started) / len(photos))
 
 
 def smolvlm(*photos: str) -> None:

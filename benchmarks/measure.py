@@ -1,11 +1,13 @@
 """Time whole processes, and make the photos that they work on."""
 
+import inspect
 import os
 import platform
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,9 @@ from PIL import Image, ImageChops
 
 ZHCAP = [str(Path(sys.executable).with_name("zhcap"))]
 HERE = Path(__file__).parent
+# As it was before `import zhcap` set its defaults, which are not the baselines'.
+_ENVIRONMENT = dict(os.environ)
+Row = tuple[str, str, str, str]
 
 
 class Run(NamedTuple):
@@ -31,7 +36,7 @@ def measure(*command: object, repeat: int = 1, **environment: str) -> Run:
             timed = ["time", "-f", "%M", "-o", usage.name, *map(str, command)]
             started = time.perf_counter()
             done = subprocess.run(
-                timed, capture_output=True, text=True, env=os.environ | environment
+                timed, capture_output=True, text=True, env=_ENVIRONMENT | environment
             )
             seconds = time.perf_counter() - started
             if done.returncode:
@@ -42,6 +47,18 @@ def measure(*command: object, repeat: int = 1, **environment: str) -> Run:
 
 def baseline(name: str, *arguments: object, repeat: int = 1) -> Run:
     return measure(sys.executable, HERE / "baselines.py", name, *arguments, repeat=repeat)
+
+
+def cost(run: Run) -> str:
+    return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
+
+
+def versus(work: str, ours: Run, theirs: Run) -> Row:
+    return work, cost(ours), cost(theirs), f"{theirs.seconds / ours.seconds:.1f}×"
+
+
+def row_names(benchmarks: type) -> list[str]:
+    return [name for name, row in vars(benchmarks).items() if inspect.isgeneratorfunction(row)]
 
 
 def machine() -> str:
@@ -58,10 +75,14 @@ def machine() -> str:
 
 def camera_photos(sources: list[Path], folder: Path) -> list[Path]:
     """12-megapixel JPEGs of a camera's file size: real photos, enlarged, with sensor noise."""
-    folder.mkdir()
+    folder.mkdir(parents=True, exist_ok=True)
     noise = np.random.default_rng().normal(0, 4, (3000, 4000, 1)).clip(-12, 12) + 12
     grain = Image.fromarray(noise.astype(np.uint8).repeat(3, 2))
-    for source in sources:
+
+    def enlarge(source: Path) -> None:
         enlarged = Image.open(source).convert("RGB").resize(grain.size, Image.Resampling.BILINEAR)
         ImageChops.add(enlarged, grain, offset=-12).save(folder / source.name, quality=90)
-    return sorted(folder.iterdir())
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(enlarge, [each for each in sources if not (folder / each.name).exists()]))
+    return [folder / source.name for source in sources]

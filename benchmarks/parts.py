@@ -180,11 +180,9 @@ def self_critical(name: str, data: str) -> dict[str, float]:
     return spent
 
 
-def first_run(photo: str) -> dict[str, float]:
+def first_run(model: str, photo: str) -> dict[str, float]:
     """The megabytes that TLS connections deliver during a caption. Run it with empty caches."""
     import ssl
-
-    import zhcap
 
     received, read = [], ssl.SSLSocket.read
 
@@ -194,7 +192,7 @@ def first_run(photo: str) -> dict[str, float]:
         return result
 
     ssl.SSLSocket.read = counted
-    assert zhcap.load("builtin").caption(photo)[0].caption
+    assert zhcap.load(model).caption(photo)[0].caption
     return {"fetched": sum(received) / 1e6}
 
 

@@ -1,12 +1,11 @@
-"""Measure zhcap beside each baseline, and print the table of docs/speed.md. Needs GNU time.
+"""Measure zhcap beside each baseline, and print the second table of docs/speed.md.
 
     python benchmarks/speed.py DATA CNIC [ROW...]
 
 DATA holds flickr8k-cn/ and everyday/, and CNIC is a run of the default recipe on the first.
-Run it on an idle machine.
+Run it on an idle machine. Needs GNU time.
 """
 
-import inspect
 import json
 import random
 import sys
@@ -15,25 +14,27 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from measure import HERE, ZHCAP, Run, baseline, camera_photos, machine, measure
+from measure import (
+    HERE,
+    ZHCAP,
+    Row,
+    Run,
+    baseline,
+    camera_photos,
+    cost,
+    machine,
+    measure,
+    row_names,
+    versus,
+)
 
 from zhcap.common.files import cache_dir
 from zhcap.data.reader import read_captions
 from zhcap.decoders import DECODERS
 
-Row = tuple[str, str, str, str]
-
-
-def versus(work: str, ours: Run, theirs: Run) -> Row:
-    return work, cost(ours), cost(theirs), f"{theirs.seconds / ours.seconds:.1f}×"
-
 
 def rates(work: str, ours: float, theirs: float) -> Row:
     return work, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}×"
-
-
-def cost(run: Run) -> str:
-    return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
 
 
 def part(name: str, *arguments: object) -> dict[str, float]:
@@ -58,15 +59,6 @@ class Benchmarks:
 
     def help(self) -> Iterator[Row]:
         yield "`zhcap --help`", cost(measure(*ZHCAP, "--help", repeat=7)), "", ""
-
-    def cold(self) -> Iterator[Row]:
-        ours = measure(*self.caption, self.camera[0], repeat=5)
-        yield versus(
-            "One camera JPEG, cold start", ours, baseline("siglip", self.camera[0], repeat=3)
-        )
-
-    def folder(self) -> Iterator[Row]:
-        yield versus("300 camera JPEGs", self.folder_run, baseline("siglip", *self.camera))
 
     def smolvlm(self) -> Iterator[Row]:
         ours, theirs = (
@@ -147,18 +139,6 @@ class Benchmarks:
                 "",
             )
 
-    def install(self) -> Iterator[Row]:
-        light = self.scratch / "light"
-        measure(sys.executable, "-m", "venv", light)
-        measure(light / "bin" / "pip", "install", HERE.parent)
-        measure(light / "bin" / "zhcap", "caption", "--model=builtin", self.small[0], PYTHONPATH="")
-        yield (
-            "The light install, on disk",
-            f"{measure('du', '-sm', light).output.split()[0]} MB",
-            "",
-            "",
-        )
-
     def scoring(self) -> Iterator[Row]:
         groups: dict[str, list[str]] = {}
         for entry in read_captions(self.data / "flickr8k-cn" / "flickr8kzhc.caption.txt"):
@@ -197,12 +177,10 @@ class Benchmarks:
         return files
 
 
-ROWS = [name for name, row in vars(Benchmarks).items() if inspect.isgeneratorfunction(row)]
-
 if __name__ == "__main__":
     print(f"{machine()}\n\n| Work | zhcap | Baseline | Gain |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         benchmarks = Benchmarks(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), Path(folder))
-        for name in sys.argv[3:] or ROWS:
+        for name in sys.argv[3:] or row_names(Benchmarks):
             for row in getattr(benchmarks, name)():
                 print(f"| {' | '.join(row)} |", flush=True)

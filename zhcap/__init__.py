@@ -19,6 +19,10 @@ from zhcap.version import __version__
 # Both libraries report usage to their makers unless this is set before they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Idle threads sleep instead of spinning. torch's would spin for a thread that a busy machine has
+# paused, and NumPy's would take the encoder's cores after each small product.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 __all__ = [
     "ZhcapError",

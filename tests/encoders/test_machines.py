@@ -4,6 +4,8 @@ import json
 import os
 import platform
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -101,6 +103,21 @@ def test_a_containers_quota_is_found(group, files, expected):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     assert cpu_quota(Path()) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks GNU OpenMP")
+def test_idle_threads_do_not_spin():
+    """Both libraries read their settings once, as they are loaded."""
+    code = "import sys, zhcap; assert 'numpy' not in sys.modules; import torch"
+    untold = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=untold | {"OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "GOMP_SPINCOUNT = '0'" in done.stderr
 
 
 def test_a_failure_of_the_runtime_is_not_called_damage(monkeypatch):

@@ -127,7 +127,8 @@ def looks_like_photo(file: Path, tiff: bool = True) -> bool:
 
 def is_blank(photo: Photo, pixels: Array) -> bool:
     """One flat colour, give or take compression noise. `pixels` is the photo scaled down."""
-    if np.ptp(pixels.reshape(-1, 3), axis=0).max() > _NOISE:
+    # One axis at a time: NumPy is slow to reduce rows of three.
+    if (pixels.max(0).max(0) - pixels.min(0).min(0)).max() > _NOISE:
         return False
     with _decoded(photo, None) as image:  # Scaling down averages away stars and thin lines.
         return all(high - low <= _SPECK for low, high in image.getextrema())  # type: ignore[misc]
