@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 
 import httpx
@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 import zhcap
 from zhcap.server.listening import Listener
+from zhcap.server.served import Served
 
 CAT = ROOT / "docs" / "cat.jpg"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -23,18 +24,23 @@ def builtin():
 
 
 @contextmanager
-def serving(index=None, host="127.0.0.1", token=None):
+def serving(index=None, host="127.0.0.1", token=None, folder=None, port=0, detailed=False):
     """Yields a client of the server, and the listener."""
-    listener = Listener(host, 0, token)
-    server = listener.server(builtin(), index)
-    thread = threading.Thread(target=server.run, args=([listener.socket],))
-    thread.start()
-    try:
-        with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as client:
-            yield client, listener
-    finally:
-        server.should_exit = True
-        thread.join()
+    listener = Listener(host, port, token)
+    with closing(Served(builtin(), index, folder, detailed)) as served:
+        server = listener.server(served)
+        thread = threading.Thread(target=server.run, args=([listener.socket],))
+        thread.start()
+        try:
+            with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as client:
+                yield client, listener
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def contents(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
 def indexed_album(folder):
@@ -47,4 +53,4 @@ def indexed_album(folder):
     disc.save(album / os.fsdecode("圆形.png".encode("gbk")))
     zhcap.index_photos(album, folder / "index")
     shutil.copy(CAT, album / "private.jpg")
-    return zhcap.open_index(folder / "index")
+    return folder / "index"

@@ -1,6 +1,6 @@
 """`zhcap serve`."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,9 +8,14 @@ from typer import Option
 
 import zhcap
 from zhcap.cli import options as shared
+from zhcap.errors import UsageError
 
 
 def serve(
+    folder: Annotated[
+        Path | None, Option(help="Review this folder's captions; edits go to its sidecars.")
+    ] = None,
+    detailed: shared.Detailed = False,
     model: shared.Models = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
@@ -28,19 +33,27 @@ def serve(
 ) -> None:
     """Run a local web page and HTTP API."""
     from zhcap.common.progress import log
-    from zhcap.retrieval.store import FILE, index_folder
+    from zhcap.retrieval.store import Store, index_folder
     from zhcap.server.listening import Listener
+    from zhcap.server.review.folder import checked_root
+    from zhcap.server.served import Served
 
+    if detailed and not folder:
+        raise UsageError("--detailed is for --folder; for other photos the page has a switch")
+    if folder:
+        checked_root(folder)
+    if index_dir:
+        Store(index_dir).close()  # A mistyped name is reported now.
     listener = Listener(host, port, token)
     # Someone's own photos go out to other machines only when their index is named.
-    searchable = index_dir or (listener.loopback and (index_folder(None) / FILE).is_file())
-    index = zhcap.open_index(index_dir) if searchable else None
+    index = index_folder(index_dir) if index_dir or listener.loopback else None
     how: dict[str, Any] = {"device": device, "precision": precision, "vocabulary": vocabulary}
-    server = listener.server(zhcap.load(model, **how), index)
-    made_up = f"#token={listener.token}" if listener.token != token else ""
-    log.info("Serving at %s%s  (Ctrl+C stops it)", listener.url, made_up)
-    with suppress(KeyboardInterrupt):
-        server.run([listener.socket])
+    with closing(Served(zhcap.load(model, **how), index, folder, detailed)) as served:
+        server = listener.server(served)
+        made_up = f"#token={listener.token}" if listener.token != token else ""
+        log.info("Serving at %s%s  (Ctrl+C stops it)", listener.url, made_up)
+        with suppress(KeyboardInterrupt):
+            server.run([listener.socket])
 
 
 COMMANDS = (serve,)

@@ -97,7 +97,12 @@ def _copy_access(source: Path, copy: Path) -> None:
 
 
 def write_bytes(target: Path, content: bytes) -> None:
-    with atomic(target) as scratch, scratch.open("wb") as stream:
+    with atomic(target) as scratch:
+        write_synced(scratch, content)
+
+
+def write_synced(path: Path, content: bytes) -> None:
+    with path.open("wb") as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())

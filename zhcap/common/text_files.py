@@ -21,6 +21,10 @@ def read_text(path: Path) -> str:
         raise DataError(f"there is no file {path}; check the path")
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is over {MAX_BYTES >> 30} GB; split it into smaller files")
-    if (text := decode_text(path.read_bytes())) is None:
-        raise DataError(f"{path} is not text in UTF-8, GBK or UTF-16; save it as UTF-8")
+    return as_text(path.read_bytes(), str(path))
+
+
+def as_text(content: bytes, name: str) -> str:
+    if (text := decode_text(content)) is None:
+        raise DataError(f"{name} is not text in UTF-8, GBK or UTF-16; save it as UTF-8")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zhcap.common.files import visible_files
+from zhcap.common.progress import log
 from zhcap.common.text_files import read_text
 from zhcap.data.entries import SPLIT_NAMES, Columns, Entry, has_photo_suffix, list_some
 from zhcap.data.names import match_names
@@ -13,6 +14,7 @@ from zhcap.data.packed import is_packed
 from zhcap.data.reader import read_captions
 from zhcap.data.recipes import known_recipes
 from zhcap.data.tables import WORKBOOK_SUFFIXES
+from zhcap.data.xmp_review import reviewed_keywords
 from zhcap.errors import DataError
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", *WORKBOOK_SUFFIXES)
@@ -42,6 +44,10 @@ def find_caption_files(folder: Path, columns: Columns) -> FoundFiles:
 
     others = [f for f in texts if not (is_sidecar(f) or is_packed(f) or _read_split_list(f))]
     others = [file for file in others if not (file.parent / "config.yaml").exists()]  # Runs.
+    if others and any(map(is_sidecar, texts)) and _is_reviewed(files):
+        names = list_some(file.name for file in others)
+        log.info("Reading the reviewed sidecars; to read another file (%s), give its path.", names)
+        return FoundFiles({folder: ""})
     if len(others) > 1 or any(map(is_sidecar, texts)):
         likely = [file for file in others if _LIKELY_NAME.search(file.name)]
         others = likely if _one_for_each_split(likely, folder) else _naming_photos(others, columns)
@@ -55,6 +61,10 @@ def find_caption_files(folder: Path, columns: Columns) -> FoundFiles:
     if any(map(is_sidecar, texts)):
         return FoundFiles({folder: ""})
     raise DataError(f"found no captions of photos in {folder}; give the caption file's own path")
+
+
+def _is_reviewed(files: list[Path]) -> bool:
+    return any(reviewed_keywords(f) is not None for f in files if f.suffix.lower() == ".xmp")
 
 
 def _one_for_each_split(files: list[Path], folder: Path) -> bool:

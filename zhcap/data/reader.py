@@ -10,6 +10,7 @@ from zhcap.data.entries import AUTOMATIC, SPLIT_NAMES, Columns, Entry, has_photo
 from zhcap.data.headers import plain
 from zhcap.data.json_formats import read_json
 from zhcap.data.tables import WORKBOOK_SUFFIXES, read_delimited, read_workbook
+from zhcap.data.xmp_review import reviewed_keywords
 from zhcap.errors import DataError
 
 MAX_CAPTION_LENGTH = 2000
@@ -40,9 +41,10 @@ def read_captions(path: Path, columns: Columns = AUTOMATIC) -> list[Entry]:
 
 
 def read_sidecars(folder: Path) -> list[Entry]:
-    """`photo.txt` beside `photo.jpg`, with one caption on each line."""
+    """`photo.txt` beside `photo.jpg`, with one caption on each line; and reviewed keywords."""
     files = visible_files(folder)
     texts = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".txt"}
+    packets = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".xmp"}
     photos = [file for file in files if has_photo_suffix(file.name)]
     namesakes = Counter(photo.with_suffix("") for photo in photos)
     entries: list[Entry] = []
@@ -51,7 +53,10 @@ def read_sidecars(folder: Path) -> list[Entry]:
         # As the writer does: a.txt comes first, unless a.jpg and a.png must be told apart.
         if sidecar := (short or full) if namesakes[photo.with_suffix("")] == 1 else (full or short):
             lines = read_text(sidecar).strip().split("\n")
-            entries += (Entry(photo.relative_to(folder).as_posix(), line.strip()) for line in lines)
+            packet = packets.get(photo) or packets.get(photo.with_suffix(""))
+            tags = " ".join(reviewed_keywords(packet) or ()) if packet else ""
+            name = photo.relative_to(folder).as_posix()
+            entries += (Entry(name, line.strip(), tags=tags) for line in lines)
     return entries
 
 

@@ -1,7 +1,8 @@
 """What `zhcap.open_index` returns: a description or a photo in, photos out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from threading import Lock
 
 import msgspec
@@ -56,12 +57,21 @@ class PhotoIndex:
             path = os.fsencode(image)
         except UnicodeError:
             return False
-        with self._store_lock, self._store.transaction():
+        with self._reading():
             return self._store.holds(path)
 
     def close(self) -> None:
         with self._store_lock:
             self._store.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._store_lock:
+            if self._store.is_replaced():  # SQLite would go on reading the deleted file.
+                old, self._store, self._vectors = self._store, Store(self._store.folder), Vectors()
+                old.close()
+            with self._store.transaction():
+                yield
 
     def _by_description(self, text: str, top: int) -> list[Hit]:
         reranker = self._reranker
@@ -75,7 +85,7 @@ class PhotoIndex:
     def _nearest(
         self, query: Array, hubness_weight: float, count: int
     ) -> tuple[list[tuple[File, Content]], Array]:
-        with self._store_lock, self._store.transaction():
+        with self._reading():
             self._vectors.refresh(self._store)
             ids, scores = self._vectors.nearest(query, hubness_weight, count)
             return self._store.entries(ids), scores

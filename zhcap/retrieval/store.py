@@ -84,6 +84,15 @@ class Store:
                     raise self._missing()
                 self._db.executescript(_SCHEMA)
             self._check()
+        self._path = (folder / FILE).absolute()
+        self._opened = self._path.stat()
+
+    def is_replaced(self) -> bool:
+        """Whether the file that was opened has since been deleted, or another put in its place."""
+        try:
+            return not os.path.samestat(self._opened, self._path.stat())
+        except FileNotFoundError:
+            return True
 
     def upgrade(self) -> None:
         with self._explained():

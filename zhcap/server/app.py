@@ -10,12 +10,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from zhcap.captioning.captioner import Captioner
 from zhcap.errors import ZhcapError
-from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server.guard import Guard, refusal
 from zhcap.server.messages import SCHEMAS
+from zhcap.server.review.routes import review_routes
 from zhcap.server.routes import captioning_routes, search_routes
+from zhcap.server.served import Served
 from zhcap.version import __version__
 from zhcap.visualize.fonts import FONT
 
@@ -23,13 +23,13 @@ PAGE = Path(__file__).parent / "page"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
-def create_app(
-    captioner: Captioner, index: PhotoIndex | None, loopback: bool, token: str | None
-) -> ASGIApp:
+def create_app(served: Served, loopback: bool, token: str | None) -> ASGIApp:
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(title="zhcap", version=__version__, docs_url=None, redoc_url=None)
-    app.include_router(captioning_routes(captioner, searchable=index is not None))
-    app.include_router(search_routes(index))
+    app.include_router(captioning_routes(served))
+    app.include_router(search_routes(served))
+    if served.folder:
+        app.include_router(review_routes(served.folder, served.batcher))
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:

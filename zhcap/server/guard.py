@@ -31,7 +31,8 @@ def is_loopback(host: str) -> bool:
 
 
 def refusal(error: HTTPException) -> JSONResponse:
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    reason = error.detail.encode(errors="backslashreplace").decode()  # It may name a GBK file.
+    return JSONResponse({"error": reason}, error.status_code, error.headers)
 
 
 class Guard:
@@ -47,13 +48,14 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        headers = Headers(scope=scope)
         try:
-            self._check(scope["path"], Headers(scope=scope))
+            self._check(scope["path"], headers)
         except HTTPException as error:
             return await refusal(error)(scope, receive, send_with_headers)
         self.admitted += 1
         try:
-            return await self.app(scope, _bounded(receive), send_with_headers)
+            return await self.app(scope, _bounded(receive, _most(headers)), send_with_headers)
         finally:
             self.admitted -= 1
 
@@ -67,8 +69,8 @@ class Guard:
             if not (right and scheme.lower() == "bearer"):
                 advice = "this server needs its token; send 'Authorization: Bearer TOKEN'"
                 raise HTTPException(401, advice, {"www-authenticate": "Bearer"})
-        if int(headers.get("content-length", 0)) > limits.MAX_UPLOAD:
-            raise _too_large()
+        if int(headers.get("content-length", 0)) > _most(headers):
+            raise _too_large(_most(headers))
         if self.admitted >= limits.MAX_QUEUE and not is_page:
             advice = f"{limits.MAX_QUEUE} requests are waiting already; try again in a moment"
             raise HTTPException(429, advice, {"retry-after": "2"})
@@ -85,7 +87,12 @@ def _check_sender(headers: Headers, is_page: bool) -> None:
         raise HTTPException(403, "other web sites may not use this server; open its own page")
 
 
-def _bounded(receive: Receive) -> Receive:
+def _most(headers: Headers) -> int:
+    is_json = "json" in headers.get("content-type", "").lower().partition(";")[0]
+    return limits.MAX_JSON if is_json else limits.MAX_UPLOAD
+
+
+def _bounded(receive: Receive, most: int) -> Receive:
     """A body that is sent in chunks declares no length, so it is counted as it comes."""
     size, unfinished = 0, True
 
@@ -96,12 +103,12 @@ def _bounded(receive: Receive) -> Receive:
         except asyncio.TimeoutError as error:
             raise HTTPException(408, "the upload stalled; send it again") from error
         size, unfinished = size + len(message.get("body", b"")), message.get("more_body", False)
-        if size > limits.MAX_UPLOAD:
-            raise _too_large()
+        if size > most:
+            raise _too_large(most)
         return message
 
     return receive_within_limits
 
 
-def _too_large() -> HTTPException:
-    return HTTPException(413, f"the upload is over {limits.MAX_UPLOAD >> 20} MB; send less at once")
+def _too_large(most: int) -> HTTPException:
+    return HTTPException(413, f"the upload is over {most >> 20} MB; send less at once")

@@ -6,12 +6,11 @@ import socket
 
 import uvicorn
 
-from zhcap.captioning.captioner import Captioner
 from zhcap.errors import UsageError, ZhcapError
-from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server import limits
 from zhcap.server.app import create_app
 from zhcap.server.guard import is_loopback
+from zhcap.server.served import Served
 
 
 class Listener:
@@ -36,9 +35,9 @@ class Listener:
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         self.url = f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
 
-    def server(self, captioner: Captioner, index: PhotoIndex | None) -> uvicorn.Server:
+    def server(self, served: Served) -> uvicorn.Server:
         """Start it with `run([self.socket])`."""
-        app = create_app(captioner, index, self.loopback, self.token)
+        app = create_app(served, self.loopback, self.token)
         config = uvicorn.Config(
             app,
             lifespan="off",

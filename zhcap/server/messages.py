@@ -31,10 +31,9 @@ class Upload:
             return self._stream.read()
 
 
-class CaptionRequest(BaseModel, extra="forbid"):
-    """The fields other than `image` are the options of `zhcap caption`."""
+class CaptionChoices(BaseModel, extra="forbid"):
+    """The options of `zhcap caption`."""
 
-    image: UploadFile
     include: list[str] = Field([], description="Words that the caption must have.")
     exclude: list[str] = Field(
         [], max_length=limits.MAX_EXCLUDED, description="Words that it must not have."
@@ -49,12 +48,18 @@ class CaptionRequest(BaseModel, extra="forbid"):
     beam_size: int | None = Field(None, ge=1, le=limits.MAX_BEAM)
     traditional: bool = Field(False, description="Write Traditional characters.")
 
+    def options(self) -> CaptionOptions:
+        return parse(self.model_dump(exclude={"image"}), CaptionOptions)
+
+
+class CaptionRequest(CaptionChoices):
+    """The fields other than `image` are the options of `zhcap caption`."""
+
+    image: UploadFile
+
     def photo(self) -> NamedPhoto:
         upload = Upload(self.image)
         return NamedPhoto(upload.name, upload)
-
-    def options(self) -> CaptionOptions:
-        return parse(self.model_dump(exclude={"image"}), CaptionOptions)
 
 
 class ExplainRequest(CaptionRequest):
@@ -63,6 +68,17 @@ class ExplainRequest(CaptionRequest):
 
 CaptionForm = Annotated[CaptionRequest, Form(media_type="multipart/form-data")]
 ExplainForm = Annotated[ExplainRequest, Form(media_type="multipart/form-data")]
+
+
+class Conversion(BaseModel, extra="forbid"):
+    texts: list[Annotated[str, Field(max_length=limits.MAX_SIDECAR)]] = Field(
+        max_length=limits.MAX_CONVERTED
+    )
+    traditional: bool = Field(True, description="False for Simplified characters.")
+
+
+class Converted(Struct):
+    texts: list[str]
 
 
 class Explained(Struct):
@@ -83,16 +99,15 @@ class About(Struct):
     version: str
     models: list[str]
     searchable: bool
+    reviewing: bool  # Whether it was started with --folder.
+    copies_keywords: bool  # Whether the models take `detailed` and `name`.
 
 
 class Problem(Struct):
     error: str
 
 
-_ANSWERS = Caption, Explained, Found, About, Problem
-_references, SCHEMAS = msgspec.json.schema_components(
-    _ANSWERS, ref_template="#/components/schemas/{name}"
-)
+SCHEMAS: dict[str, Any] = {}  # Of every type that `answers` has been given.
 
 
 def answers(success: type[Struct] | str) -> dict[int | str, dict[str, Any]]:
@@ -101,7 +116,10 @@ def answers(success: type[Struct] | str) -> dict[int | str, dict[str, Any]]:
     def content(kind: type[Struct] | str) -> dict[str, Any]:
         if isinstance(kind, str):
             return {kind: {}}
-        return {"application/json": {"schema": _references[_ANSWERS.index(kind)]}}
+        template = "#/components/schemas/{name}"
+        (reference,), schemas = msgspec.json.schema_components([kind], ref_template=template)
+        SCHEMAS.update(schemas)
+        return {"application/json": {"schema": reference}}
 
     return {
         200: {"content": content(success)},

@@ -1,12 +1,10 @@
 """The HTTP API."""
 
 import asyncio
-import base64
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeVar
+from typing import IO, Annotated
 from urllib.parse import parse_qs, urlencode
 
 from fastapi import (
@@ -21,19 +19,16 @@ from fastapi import (
     UploadFile,
 )
 from fastapi.responses import StreamingResponse
-from PIL import Image
 
-from zhcap.captioning.captioner import Captioner
-from zhcap.common.parallel import cores
-from zhcap.data.photos import read_thumbnail
 from zhcap.errors import PhotoError, UsageError
 from zhcap.records import Caption
 from zhcap.retrieval.photo_index import PhotoIndex
 from zhcap.server import corrections, limits
-from zhcap.server.batching import Batcher
 from zhcap.server.messages import (
     About,
     CaptionForm,
+    Conversion,
+    Converted,
     Explained,
     ExplainForm,
     Found,
@@ -41,26 +36,30 @@ from zhcap.server.messages import (
     answers,
     as_json,
 )
+from zhcap.server.pictures import illustrated, off_the_loop, small_copy
+from zhcap.server.served import Served
+from zhcap.text.scripts import to_simplified, to_traditional
 from zhcap.version import __version__
-from zhcap.visualize import painting
-from zhcap.visualize.explaining import Explanation
 
-T = TypeVar("T")
-PREVIEW_SIDE = 640
 _NOT_A_PHOTO = 422
 _AS_BYTES = "surrogateescape"  # Keeps a file name that is not UTF-8, as those from GBK zips are.
-# FastAPI's own pool would decode forty large photos at once.
-_painters = ThreadPoolExecutor(cores())
 
 
-def captioning_routes(captioner: Captioner, searchable: bool) -> APIRouter:
-    router, batcher = APIRouter(prefix="/api", default_response_class=Response), Batcher(captioner)
+def captioning_routes(served: Served) -> APIRouter:
+    router, batcher = APIRouter(prefix="/api", default_response_class=Response), served.batcher
 
     @router.get("/about", responses=answers(About))
     async def about() -> Response:
         """What this server runs."""
-        names = [model.manifest.name for model in captioner.models]
-        return as_json(About(__version__, names, searchable))
+        manifests = [model.manifest for model in served.captioner.models]
+        names, copies = [m.name for m in manifests], all(m.tagger for m in manifests)
+        return as_json(About(__version__, names, served.searchable, bool(served.folder), copies))
+
+    @router.post("/convert", responses=answers(Converted))
+    def convert(conversion: Conversion) -> Response:
+        """These texts in Traditional characters, or in Simplified ones."""
+        in_script = to_traditional if conversion.traditional else to_simplified
+        return as_json(Converted(list(map(in_script, conversion.texts))))
 
     @router.post("/caption", responses=answers(Caption), dependencies=[Depends(_one_photo)])
     async def caption(form: CaptionForm) -> Response:
@@ -76,7 +75,7 @@ def captioning_routes(captioner: Captioner, searchable: bool) -> APIRouter:
         explanation = await asyncio.wrap_future(job)
         if explanation.record.error:
             return as_json(explanation.record, _NOT_A_PHOTO)
-        return as_json(await _off_the_loop(_illustrated, explanation, Upload(form.image)))
+        return as_json(await off_the_loop(illustrated, explanation, Upload(form.image)))
 
     @router.post("/export", responses=answers("application/zip"))
     async def export(
@@ -87,19 +86,20 @@ def captioning_routes(captioner: Captioner, searchable: bool) -> APIRouter:
             raise UsageError("the numbers of images and captions differ; send a caption for each")
         pairs = zip(map(Upload, image), caption, strict=True)
         archive = tempfile.TemporaryFile()  # noqa: SIM115 (The response reads it, and closes it.)
-        await _off_the_loop(corrections.write_data_set, [(u.name, u, c) for u, c in pairs], archive)
+        await off_the_loop(corrections.write_data_set, [(u.name, u, c) for u, c in pairs], archive)
         name = {"content-disposition": f'attachment; filename="{corrections.FOLDER}.zip"'}
         return StreamingResponse(_chunks(archive), headers=name, media_type="application/zip")
 
     return router
 
 
-def search_routes(index: PhotoIndex | None) -> APIRouter:
+def search_routes(served: Served) -> APIRouter:
     router = APIRouter(prefix="/api", default_response_class=Response)
 
     def opened() -> PhotoIndex:
-        if index is None:
-            raise HTTPException(404, "this server has no index; start it with --index DIR")
+        if (index := served.index()) is None:
+            advice = "make one with 'zhcap index FOLDER', and start the server with --index DIR"
+            raise HTTPException(404, f"this server has no index; {advice}")
         return index
 
     @router.get("/search", responses=answers(Found))
@@ -113,13 +113,13 @@ def search_routes(index: PhotoIndex | None) -> APIRouter:
     async def photo(image: str, request: Request) -> Response:
         """A small copy of an indexed photo, by the `image` that a search gave."""
         image = parse_qs(request.url.query, errors=_AS_BYTES).get("image", [image])[-1]
-        if not await asyncio.to_thread(opened().holds, image):
+        if not await asyncio.to_thread(lambda: opened().holds(image)):
             raise HTTPException(404, "the index has no such photo; give an 'image' from a search")
         try:
-            picture = await _off_the_loop(read_thumbnail, Path(image), PREVIEW_SIDE)
+            picture = await small_copy(Path(image))
         except PhotoError as error:
             raise HTTPException(404, f"{error}; index its folder again") from error
-        return Response(painting.encoded(picture), media_type="image/jpeg")
+        return Response(picture, media_type="image/jpeg")
 
     return router
 
@@ -128,21 +128,6 @@ async def _one_photo(request: Request) -> None:
     """FastAPI would take the last of several, and say nothing."""
     if len((await request.form()).getlist("image")) > 1:
         raise UsageError("a request takes one image; send one request for each")
-
-
-async def _off_the_loop(work: Callable[..., T], *arguments: Any) -> T:
-    return await asyncio.wrap_future(_painters.submit(work, *arguments))
-
-
-def _illustrated(explanation: Explanation, upload: Upload) -> Explained:
-    photo = read_thumbnail(upload, PREVIEW_SIDE)
-    maps = () if explanation.maps is None else explanation.maps
-    heated = [_data_url(painting.with_activation(photo, scores)) for scores in maps]
-    return Explained(explanation.record, _data_url(photo), heated)
-
-
-def _data_url(picture: Image.Image) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(painting.encoded(picture)).decode()}"
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image, IptcImagePlugin
 
-from zhcap.captioning.writers.xmp_packet import Packet
 from zhcap.common.text_files import decode_text
 from zhcap.data.photos import open_photo
+from zhcap.data.xmp_packet import Packet
 
 _IPTC_CAPTION, _IPTC_KEYWORDS = (2, 120), (2, 25)
 # What cameras put in EXIF's description by themselves.

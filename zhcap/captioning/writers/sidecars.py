@@ -9,15 +9,14 @@ from pathlib import Path
 from zhcap.captioning.writers import xmp
 from zhcap.captioning.writers.embedded import read_embedded
 from zhcap.captioning.writers.template import compose
-from zhcap.captioning.writers.xmp_packet import Packet
 from zhcap.common.files import is_video_or_raw, write_bytes
 from zhcap.common.progress import log
 from zhcap.data.entries import has_photo_suffix
+from zhcap.data.xmp_packet import Packet, read_xmp
 from zhcap.errors import ZhcapError
 from zhcap.records import Caption
 
 SUFFIXES = {"sidecar": ".txt", "xmp": ".xmp"}
-MAX_XMP_BYTES = 64 << 20
 
 
 def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) -> dict[Path, Path]:
@@ -27,7 +26,7 @@ def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) 
         folders[photo.parent][photo.name] = photo
     paths, lengthened = {}, 0
     for folder, own in folders.items():
-        for name, sidecar, is_shared in _in_folder(folder, list(own), suffix, overwrite):
+        for name, sidecar, is_shared in sidecar_names(folder, list(own), suffix, overwrite):
             paths[own[name]] = folder / sidecar
             lengthened += is_shared
     if lengthened and suffix == ".txt":
@@ -37,9 +36,10 @@ def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) 
     return paths
 
 
-def _in_folder(
+def sidecar_names(
     folder: Path, photos: list[str], suffix: str, overwrite: bool
 ) -> Iterator[tuple[str, str, bool]]:
+    """Each photo's name, its sidecar's, and whether a namesake made that keep the extension."""
     files = os.listdir(folder) if folder.is_dir() else []
     existing = {file[: -len(suffix)]: file for file in files if file.lower().endswith(suffix)}
     # a.xmp beside a RAW file is that file's; a.txt beside a Live Photo's video is the photo's.
@@ -68,7 +68,7 @@ def is_done(path: Path, captions: bool) -> bool:
     if path.suffix.lower() == ".txt":
         return os.path.lexists(path)
     with suppress(OSError, ZhcapError):  # Writing it will name the fault.
-        return xmp.is_merged(_read_xmp(path), captions)
+        return xmp.is_merged(Packet(read_xmp(path)), captions)
     return False
 
 
@@ -83,16 +83,8 @@ def write_sidecar(
     if is_text:
         write_bytes(path, f"{compose(result, template)}\n".encode())
         return
-    packet = _read_xmp(path)
+    packet = Packet(read_xmp(path))
     description = compose(result, template) if template else result.caption
     keywords = [keyword.word for keyword in result.keywords or ()]
     xmp.merge(packet, read_embedded(photo), description, keywords, overwrite)
     write_bytes(path, packet.to_bytes())
-
-
-def _read_xmp(path: Path) -> Packet:
-    if not os.path.lexists(path):
-        return Packet()
-    if not path.is_file() or path.stat().st_size > MAX_XMP_BYTES:
-        raise ZhcapError(f"it is not a plain file of up to {MAX_XMP_BYTES >> 20} MB; move it away")
-    return Packet(path.read_bytes())

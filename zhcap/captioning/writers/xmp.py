@@ -4,18 +4,16 @@ Managers lay a sidecar over the photo's own metadata, field by field. So a field
 the sidecar starts with whatever it would otherwise hide.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from zhcap.captioning.writers.embedded import Embedded, is_by_a_person
-from zhcap.captioning.writers.xmp_packet import DEFAULT_LANGUAGE, Packet, Property
+from zhcap.data.xmp_packet import DEFAULT_LANGUAGE, DUBLIN_CORE, Packet, Property
+from zhcap.data.xmp_review import SUBJECT
 from zhcap.text.scripts import to_simplified
 
-_DC = "http://purl.org/dc/elements/1.1/"
-_DESCRIPTION = Property("dc", _DC, "description", "Alt")
+_DESCRIPTION = Property("dc", DUBLIN_CORE, "description", "Alt")
 # Immich shows this one, or else EXIF's, before dc:description.
 _TIFF_DESCRIPTION = Property("tiff", "http://ns.adobe.com/tiff/1.0/", "ImageDescription", "Alt")
-# The standard has a Bag here, but PhotoPrism reads only a Seq, and the others take either.
-_SUBJECT = Property("dc", _DC, "subject", "Seq")
 # Lists of paths, with their separators. Immich and digiKam take the first that is there;
 # darktable takes the second, and then ignores dc:subject.
 _HIERARCHIES = {
@@ -40,6 +38,22 @@ def merge(
     _merge_keywords(sidecar, photo, keywords)
     parts = ["keywords", "description"] if description else ["keywords"]
     sidecar.set_texts(_MERGED, [*sidecar.texts(_MERGED), *parts])
+
+
+def description_of(sidecar: Packet) -> str:
+    texts = _descriptions(sidecar)
+    languages = (*_SIMPLIFIED, *_TRADITIONAL, DEFAULT_LANGUAGE)
+    return next((texts[language] for language in languages if language in texts), "")
+
+
+def remove_keywords(sidecar: Packet, keywords: Collection[str]) -> None:
+    for field, separator in _HIERARCHIES.items():
+        paths = sidecar.texts(field)
+        sidecar.set_texts(
+            field,
+            (p for p in paths if p not in keywords and p.rpartition(separator)[2] not in keywords),
+        )
+    sidecar.set_texts(SUBJECT, (word for word in sidecar.texts(SUBJECT) if word not in keywords))
 
 
 def _merge_description(sidecar: Packet, photo: Embedded, text: str, overwrite: bool) -> None:
@@ -77,7 +91,7 @@ def _merge_keywords(sidecar: Packet, photo: Embedded, keywords: list[str]) -> No
     # A sidecar with a hierarchy hides the photo's keywords already: someone may have deleted them.
     is_curated = any(sidecar.texts(field) for field in _HIERARCHIES)
     sources = [sidecar] if is_curated else [sidecar, photo.xmp]
-    flat = [word for source in sources for word in source.texts(_SUBJECT)]
+    flat = [word for source in sources for word in source.texts(SUBJECT)]
     flat += () if is_curated else photo.keywords
     paths: list[Sequence[str]] = [
         path.split(separator)
@@ -91,4 +105,4 @@ def _merge_keywords(sidecar: Packet, photo: Embedded, keywords: list[str]) -> No
         old = sidecar.texts(field) or [separator.join(path) for path in paths]
         leaves = {path.rpartition(separator)[2] for path in old}
         sidecar.set_texts(field, old + [word for word in keywords if word not in leaves])
-    sidecar.set_texts(_SUBJECT, flat + keywords)
+    sidecar.set_texts(SUBJECT, flat + keywords)

@@ -1,43 +1,45 @@
-// Calls to the server, a few at a time, so that a dropped folder cannot fill its queue.
+// Calls to the server. One that meets a restart, a new token or a full queue waits, and goes on.
 
-const AT_ONCE = 4;
-const waiting = [];
-let running = 0;
+import { authorization, connect } from "./connection.js";
+import { sleep } from "./dom.js";
 
-export function useToken(token) {
-  sessionStorage.setItem("token", token);
-}
+const KEYS = { 409: "conflict", 413: "tooLarge" };
+const RECONNECT = [401, 502, 503, 504];
 
-/** The response; or an error whose `key` names its words. `signal` withdraws the call. */
+/** The answer's JSON or file; or an error whose `key` names its words. `signal` withdraws it. */
 export async function call(path, body, signal) {
-  const token = sessionStorage.getItem("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { method: body ? "POST" : "GET", body, headers, signal }).catch(
-    () => Promise.reject(failure("unreachable")),
-  );
-  if (response.ok) return response;
-  if (response.status === 429) {
-    await new Promise((resume) => setTimeout(resume, 1000 * response.headers.get("Retry-After")));
-    return call(path, body, signal);
+  for (let losses = 0; losses < 3; ) {
+    const [response, answer] = await send(path, body, signal).catch(() => []);
+    signal?.throwIfAborted();
+    if (response?.ok) return answer;
+    if (response?.status === 429) await sleep(1000 * response.headers.get("Retry-After"));
+    else if (response && !RECONNECT.includes(response.status)) throw refusal(response, answer);
+    else if (!(await unlessAborted(connect(), signal))) losses++;
   }
-  if (response.status === 401) throw failure("wrongToken");
-  const answer = await response.json().catch(() => ({ error: response.statusText }));
-  const key = response.status === 413 ? "tooLarge" : "image" in answer ? "unreadable" : "failed";
-  throw failure(key, answer.error);
+  throw failure("unreachable");
 }
 
-/** Run `work` once fewer than AT_ONCE others are running. */
-export async function inTurn(work) {
-  if (running < AT_ONCE) running++;
-  else await new Promise((start) => waiting.push(start));
-  try {
-    return await work();
-  } finally {
-    if (waiting.length) waiting.shift()();
-    else running--;
-  }
-}
-
-function failure(key, detail = "") {
+export function failure(key, detail = "") {
   return Object.assign(new Error(detail), { key });
+}
+
+async function send(path, content, signal) {
+  const isJson = content && !(content instanceof FormData);
+  const headers = { ...authorization(), ...(isJson && { "Content-Type": "application/json" }) };
+  const body = isJson ? JSON.stringify(content) : content;
+  const response = await fetch(path, { method: body ? "POST" : "GET", body, headers, signal });
+  const givesJson = response.headers.get("Content-Type")?.includes("json");
+  return [response, await (givesJson ? response.json() : response.blob())];
+}
+
+function refusal({ status, statusText }, answer) {
+  const key = KEYS[status] ?? ("image" in answer ? "unreadable" : "failed");
+  return Object.assign(failure(key, answer.error ?? statusText), { status });
+}
+
+function unlessAborted(promise, signal) {
+  return new Promise((resolve, reject) => {
+    signal?.addEventListener("abort", () => reject(signal.reason));
+    promise.then(resolve);
+  });
 }

@@ -1,100 +1,51 @@
 // Wire the page together.
 
-import { call, useToken } from "./api.js";
-import { Card } from "./card.js";
-import * as corrections from "./corrections.js";
-import { search } from "./search.js";
-import { complain, say, switchLanguage, translate } from "./words.js";
+import { connect } from "./connection.js";
+import { announce, byId, isComposing, on, recall, remember } from "./dom.js";
+import "./photos/intake.js";
+import "./photos/exporting.js";
+import "./photos/search.js";
+import "./review/review.js";
+import { switchLanguage, translate } from "./words.js";
 
-const byId = (id) => document.getElementById(id);
-const note = byId("page-note");
-const report = (error) => complain(note, error);
+const VIEWS = ["review", "photos"];
+let reviewing = false;
 
-function add(files) {
-  say(note);
-  byId("cards").prepend(...[...files].map((file) => new Card(file).element));
-}
-
-function open(file) {
-  add([file]);
-  byId("cards").querySelector("button").focus();
-}
-
-async function connect() {
-  try {
-    const { version, models, searchable } = await (await call("/api/about")).json();
-    byId("about").textContent = `zhcap ${version} · ${models.join(" + ")}`;
-    byId("searching").hidden = !searchable;
-    byId("unlock").hidden = true;
-    say(note);
-  } catch (error) {
-    byId("unlock").hidden = error.key !== "wrongToken";
-    report(error);
+function show(wanted) {
+  const view = reviewing && wanted !== "photos" ? "review" : "photos";
+  for (const each of VIEWS) {
+    byId(each).hidden = each !== view;
+    byId(`to-${each}`).ariaCurrent = each === view ? "page" : null;
   }
+  if (reviewing) remember({ view: view === "photos" ? view : "" });
+  announce("shown", view);
 }
 
-// A browser sends no server what follows the #, so the token stays out of logs.
-function connectByAddress() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    useToken(token);
-    history.replaceState(null, "", location.pathname);
-  }
-  connect();
+on("connected", (about) => {
+  reviewing = about.reviewing;
+  byId("about").textContent = `zhcap ${about.version} · ${about.models.join(" + ")}`;
+  byId("views").hidden = !reviewing;
+  document.body.classList.toggle("copies-keywords", about.copies_keywords);
+  show(recall("view"));
+});
+on("show", show);
+for (const view of VIEWS) byId(`to-${view}`).onclick = () => show(view);
+for (const button of document.querySelectorAll("dialog .close")) {
+  button.onclick = () => button.closest("dialog").close();
 }
-
-async function showCount() {
-  const count = await corrections.count();
-  byId("count").textContent = `(${count})`;
-  byId("export").disabled = !count;
-}
-
-async function restore() {
-  const cards = (await corrections.all()).map((kept) => new Card(corrections.photoOf(kept), kept));
-  byId("cards").append(...cards.reverse().map((card) => card.element));
-  await showCount();
-}
-
 byId("language").onclick = switchLanguage;
-byId("choose").onclick = () => byId("files").click();
-byId("files").onchange = ({ target }) => {
-  add(target.files);
-  target.value = "";
-};
-byId("export").onclick = () => corrections.download().then(() => say(note, "exported"), report);
-byId("search").onsubmit = (event) => {
-  event.preventDefault();
-  search(event.target.elements.text.value, open);
-};
-byId("unlock").onsubmit = (event) => {
-  event.preventDefault();
-  useToken(event.target.elements.token.value);
-  connect();
-};
 
-document.addEventListener("paste", (event) => {
-  const { files, types } = event.clipboardData;
-  // Text copied from a word processor comes with a picture of itself.
-  if (!files.length || (event.target.matches?.("input") && types.includes("text/plain"))) return;
-  event.preventDefault();
-  add(files);
-});
-document.addEventListener("dragover", (event) => {
-  event.preventDefault();
-  byId("drop").classList.add("over");
-});
-document.addEventListener("dragleave", () => byId("drop").classList.remove("over"));
-document.addEventListener("drop", (event) => {
-  byId("drop").classList.remove("over");
-  const { files } = event.dataTransfer;
-  if (!files.length && event.target.matches?.("input")) return;
-  event.preventDefault();
-  if (files.length) add(files);
-  else say(note, "notAPhoto");
-});
-document.addEventListener("corrections", showCount);
-window.addEventListener("hashchange", connectByAddress);
+// A key that an input method has taken, such as the Enter that picks a word, is not ours.
+document.addEventListener(
+  "keydown",
+  (event) => {
+    if (!isComposing(event)) return;
+    event.stopPropagation();
+    if (event.key === "Enter") event.preventDefault();
+  },
+  { capture: true },
+);
+window.addEventListener("focus", connect); // There may be an index by now.
 
 translate();
-connectByAddress();
-restore().catch(report);
+connect();

@@ -1,7 +1,9 @@
 """An XMP packet: read and change its lists, and keep everything else as it is."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 from xml.dom import minidom
 from xml.dom.minidom import Element
@@ -10,6 +12,8 @@ from xml.parsers.expat import ExpatError
 from zhcap.errors import ZhcapError
 
 DEFAULT_LANGUAGE = "x-default"
+DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
+MAX_XMP_BYTES = 64 << 20
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}"/></x:xmpmeta>'.encode()
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -82,6 +86,15 @@ class Packet:
 
     def _add(self, parent: Element, name: str, namespace: str = _RDF) -> Element:
         return parent.appendChild(self._document.createElementNS(namespace, name))
+
+
+def read_xmp(path: Path) -> bytes:
+    """Empty where there is no such sidecar."""
+    if not os.path.lexists(path):
+        return b""
+    if not path.is_file() or path.stat().st_size > MAX_XMP_BYTES:
+        raise ZhcapError(f"it is not a plain file of up to {MAX_XMP_BYTES >> 20} MB; move it away")
+    return path.read_bytes()
 
 
 def _children(parent: Element, namespace: str, name: str) -> list[Element]:

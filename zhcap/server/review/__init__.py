@@ -1,0 +1,1 @@
+"""Reviewing the captions of one folder: `zhcap serve --folder`."""
