@@ -3,15 +3,19 @@
 import inspect
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from PIL import Image, ImageChops
 
 ZHCAP = [str(Path(sys.executable).with_name("zhcap"))]
@@ -43,6 +47,20 @@ def measure(*command: object, repeat: int = 1, **environment: str) -> Run:
                 sys.exit(f"{' '.join(timed[5:])} failed:\n{done.stderr[-2000:]}")
             runs.append(Run(seconds, int(usage.read()) / 1024, done.stdout))
     return sorted(runs)[repeat // 2]
+
+
+@contextmanager
+def served(*options: object) -> Iterator[tuple[str, psutil.Process]]:
+    """`zhcap serve` on a free port: its address and its process."""
+    serve = [*ZHCAP, "serve", "--port", "0", *map(str, options)]
+    with psutil.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield (
+                next(m[0] for line in server.stderr if (m := re.search(r"http://\S+", line))),
+                server,
+            )
+        finally:
+            server.terminate()
 
 
 def baseline(name: str, *arguments: object, repeat: int = 1) -> Run:

@@ -7,9 +7,7 @@ The clients send the folder's first photos over and over. Run it on an idle mach
 
 import argparse
 import json
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,8 +16,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
-import psutil
-from measure import ZHCAP, machine, measure
+from measure import ZHCAP, machine, measure, served
 
 CLIENTS = 32
 PARTS = 5  # Of the run, for each of which memory is reported.
@@ -36,24 +33,17 @@ def folder_run(photos: list[Path], model: str) -> tuple[dict[str, object], float
 
 def served_run(requests: list[Path], model: str) -> tuple[list[object], float, list[float]]:
     """Each answer, the photos a second, and the server's resident megabytes after each answer."""
-    serve = [*ZHCAP, "serve", "--model", model, "--port", "0"]
-    with psutil.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(m[0] for line in server.stderr if (m := re.search(r"http://\S+", line)))
-            client = httpx.Client(base_url=url, timeout=300, trust_env=False)
+    with served("--model", model) as (url, server):
+        client = httpx.Client(base_url=url, timeout=300, trust_env=False)
 
-            def ask(photo: Path) -> tuple[object, float]:
-                answer = client.post(
-                    "/api/caption", files={"image": (str(photo), photo.read_bytes())}
-                )
-                return answer.json(), server.memory_info().rss / 2**20
+        def ask(photo: Path) -> tuple[object, float]:
+            answer = client.post("/api/caption", files={"image": (str(photo), photo.read_bytes())})
+            return answer.json(), server.memory_info().rss / 2**20
 
-            started = time.perf_counter()
-            with client, ThreadPoolExecutor(CLIENTS) as pool:
-                answers, memory = zip(*pool.map(ask, requests), strict=True)
-            return list(answers), len(requests) / (time.perf_counter() - started), list(memory)
-        finally:
-            server.terminate()
+        started = time.perf_counter()
+        with client, ThreadPoolExecutor(CLIENTS) as pool:
+            answers, memory = zip(*pool.map(ask, requests), strict=True)
+        return list(answers), len(requests) / (time.perf_counter() - started), list(memory)
 
 
 def main() -> None:

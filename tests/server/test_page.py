@@ -127,7 +127,8 @@ def test_removing_is_one_action_that_can_be_undone_and_tabs_agree(page):
 
     page.get_by_label("With uncorrected captions").check()
     suggested = page.locator(".caption").last.text_content()
-    assert {Path(e.name).name[0]: e.captions for e in exported(page)} == {"a": ["甲"], "c": [suggested]}
+    captions = {Path(example.name).name[0]: example.captions for example in exported(page)}
+    assert captions == {"a": ["甲"], "c": [suggested]}
     page.get_by_label("With uncorrected captions").uncheck()
 
     other = page.context.new_page()

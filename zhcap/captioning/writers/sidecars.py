@@ -26,7 +26,8 @@ def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) 
         folders[photo.parent][photo.name] = photo
     paths, lengthened = {}, 0
     for folder, own in folders.items():
-        for name, sidecar, is_shared in sidecar_names(folder, list(own), suffix, overwrite):
+        files = os.listdir(folder) if folder.is_dir() else []
+        for name, sidecar, is_shared in sidecar_names(files, list(own), suffix, overwrite):
             paths[own[name]] = folder / sidecar
             lengthened += is_shared
     if lengthened and suffix == ".txt":
@@ -37,10 +38,9 @@ def sidecar_paths(photos: Iterable[Path], suffix: str, overwrite: bool = False) 
 
 
 def sidecar_names(
-    folder: Path, photos: list[str], suffix: str, overwrite: bool
+    files: list[str], photos: list[str], suffix: str, overwrite: bool
 ) -> Iterator[tuple[str, str, bool]]:
     """Each photo's name, its sidecar's, and whether a namesake made that keep the extension."""
-    files = os.listdir(folder) if folder.is_dir() else []
     existing = {file[: -len(suffix)]: file for file in files if file.lower().endswith(suffix)}
     # a.xmp beside a RAW file is that file's; a.txt beside a Live Photo's video is the photo's.
     owners = {f for f in files if has_photo_suffix(f) or (suffix == ".xmp" and is_video_or_raw(f))}

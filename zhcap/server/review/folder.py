@@ -11,6 +11,7 @@ import msgspec
 
 from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.describer import Describer
+from zhcap.captioning.folder_run import SIDECAR_PROBABILITY
 from zhcap.captioning.options import CaptionOptions
 from zhcap.errors import DataError
 from zhcap.records import Alternative, Caption, Keyword
@@ -22,8 +23,6 @@ from zhcap.server.review.messages import Edit, Entry, Progress, View
 from zhcap.server.review.sidecar_pair import Notes
 from zhcap.server.review.suggestions import Suggestions, stamp_of
 from zhcap.text.scripts import to_simplified, to_traditional
-
-_LIKELY = 0.5  # Less probable keywords are only offered.
 
 
 def checked_root(folder: Path) -> Path:
@@ -79,7 +78,9 @@ class Folder:
                 confidence = suggestion.confidence
             suggestion = _in_traditional(suggestion) if traditional else suggestion
             caption = caption or suggestion.caption
-            likely = (k.word for k in suggestion.keywords or () if k.probability >= _LIKELY)
+            likely = (
+                k.word for k in suggestion.keywords or () if k.probability >= SIDECAR_PROBABILITY
+            )
             keywords = tuple(likely) if keywords is None else keywords
         return Entry(
             id=photo.id,
@@ -111,6 +112,7 @@ class Folder:
             yield self.entry(photo)
 
     def select(self, view: View) -> list[str]:
+        self.background.give_way()
         if not view.model_dump(exclude_defaults=True):  # The first screen waits for no sidecar.
             return list(self.photos)
         words, keyword = _plain(view.word).split(), _plain(view.keyword).strip()
@@ -132,6 +134,7 @@ class Folder:
 
     def save(self, photo: Photo, edit: Edit, traditional: bool) -> Entry:
         keywords = tuple(dict.fromkeys(edit.keywords))
+        self.background.give_way()
         with self.writing:
             find_sidecars_again([photo])
             now = self.entry(photo, traditional, photo.notes(force=True))

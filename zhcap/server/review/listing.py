@@ -62,8 +62,11 @@ def _pairs(photos: Iterable[tuple[str, str]]) -> Iterator[SidecarPair]:
     for folder, name in photos:
         folders[folder].append(name)
     for folder, names in folders.items():
-        if os.path.realpath(folder) == folder:
+        if os.path.realpath(folder) == folder and os.path.isdir(folder):
+            # Only namesakes matter, and they are few when one photo is being saved.
+            starts = {name.partition(".")[0].casefold() for name in names}
+            files = [f for f in os.listdir(folder) if f.partition(".")[0].casefold() in starts]
             kinds = (".txt", False), (".txt", True), (".xmp", False)
-            found = (sidecar_names(Path(folder), names, *kind) for kind in kinds)
+            found = (sidecar_names(files, names, *kind) for kind in kinds)
             for name, *sidecars in zip(names, *found, strict=True):
                 yield SidecarPair(folder, name, *(sidecar for _, sidecar, _ in sidecars))

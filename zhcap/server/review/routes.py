@@ -96,6 +96,7 @@ def review_routes(folder: Folder, batcher: Batcher) -> APIRouter:
             copy = await small_copy(Path(photo.path), side)
         except PhotoError as error:
             raise HTTPException(404, str(error)) from error
+        folder.background.give_way()  # The next one is waiting.
         return Response(copy, headers=tag, media_type="image/jpeg")
 
     @router.post("/photos/{id}/caption", responses=answers(Caption))

@@ -75,6 +75,8 @@ class SidecarPair(NamedTuple):
     def notes(self) -> Notes:
         try:
             contents = self.read()
+            if contents.xmp is None:  # The common case, and several times as fast.
+                return Notes(contents.version, self._text(contents) or None)
             text, sidecar = self._parse(contents)
         except ZhcapError as error:
             return Notes(problem=str(error))
@@ -133,8 +135,11 @@ class SidecarPair(NamedTuple):
             for path in (path for path, content in changes if content is None):
                 path.unlink()
 
+    def _text(self, contents: Contents) -> str:
+        return as_lines(as_text(contents.text, self.shown_text)) if contents.text else ""
+
     def _parse(self, contents: Contents) -> tuple[str, Packet]:
-        text = as_lines(as_text(contents.text, self.shown_text)) if contents.text else ""
+        text = self._text(contents)
         with _naming(self.xmp):
             return text, Packet(contents.xmp)
 

@@ -72,7 +72,7 @@ function add(place) {
   grid.insertBefore(tile, tiles.get(following) ?? null);
   tiles.set(place, tile);
   fill(tile, entryOf(ids[place]));
-  fetching ??= setTimeout(fetchNearby, FETCH_MS);
+  fetching ??= setTimeout(fetchNearby);
   return tile;
 }
 
