@@ -34,3 +34,11 @@ def test_searching_and_reading_data_load_no_inference_runtime():
         "print(sorted({'torch', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_cold_caption_imports_neither_the_segmenter_nor_the_download_client():
+    code = (
+        "import sys, zhcap.captioning.folder_run;"
+        "print(sorted({'rjieba', 'huggingface_hub', 'onnx'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -2,8 +2,7 @@
 
 import re
 from functools import lru_cache
-
-import rjieba
+from types import ModuleType
 
 from zhcap.text.forms import is_punctuation
 
@@ -23,10 +22,17 @@ _NO_KEYWORD = re.compile(
 )
 
 
+def _jieba() -> ModuleType:
+    """Importing it builds its dictionary, which a cold caption should not wait for."""
+    import rjieba
+
+    return rjieba
+
+
 def is_content_word(word: str) -> bool:
     if word in _EMPTY or is_punctuation(word):
         return False
-    tags = [tag for _, tag in rjieba.tag(word)]
+    tags = [tag for _, tag in _jieba().tag(word)]
     return tags[0] not in ("m", "q", "p") and any(tag.startswith(_CONTENT_TAGS) for tag in tags)
 
 
@@ -37,7 +43,7 @@ def is_searchable(word: str) -> bool:
 
 def is_proper_name(word: str) -> bool:
     """Such as 小明, 咪咪, 旺财, or a trigger word in Latin letters."""
-    (_, tag), *rest = rjieba.tag(word)
+    (_, tag), *rest = _jieba().tag(word)
     doubled = len(word) == 2 and word[0] == word[1]
     return not rest and (doubled or tag.startswith(("nr", "eng")) or not is_listed(word))
 
@@ -45,7 +51,7 @@ def is_proper_name(word: str) -> bool:
 @lru_cache(maxsize=65_536)
 def word_class(word: str) -> str:
     """`noun`, `verb`, `modifier` or `landmark`. What jieba does not know is likely a noun."""
-    tag = rjieba.tag(word)[-1][1]
+    tag = _jieba().tag(word)[-1][1]
     if tag == "ns":
         return "landmark"
     if tag.startswith("v") and tag != "vn":
@@ -55,7 +61,7 @@ def word_class(word: str) -> str:
 
 def is_listed(word: str) -> bool:
     """Whether jieba's dictionary has it, unlike its HMM's guesses, such as 马站 in 一匹马站在."""
-    return bool(rjieba.has_word(word))
+    return bool(_jieba().has_word(word))
 
 
 def is_reduplication(token: str) -> bool:
