@@ -14,7 +14,16 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 @pytest.mark.parametrize(
-    "page", ["captioning", "training", "scoring", "search", "pictures", "adding-a-decoder"]
+    "page",
+    [
+        "captioning",
+        "training",
+        "scoring",
+        "beyond-overlap",
+        "search",
+        "pictures",
+        "adding-a-decoder",
+    ],
 )
 def test_examples_run(page):
     Path("docs").mkdir()

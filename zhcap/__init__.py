@@ -11,6 +11,7 @@ from zhcap.api import (
     open_index,
     prepare,
     score,
+    table,
     train,
 )
 from zhcap.errors import ZhcapError
@@ -35,5 +36,6 @@ __all__ = [
     "open_index",
     "prepare",
     "score",
+    "table",
     "train",
 ]

@@ -69,16 +69,45 @@ def caption_files(
     ).run()
 
 
-def score(captions: Source, references: Source, **options: Any) -> Scores:
-    """Score one system. Each side is a file, a mapping from photo to text, or a list of records."""
+def score(captions: Source, references: Source | None = None, **options: Any) -> Scores:
+    """Score one system. Each side is a file, a mapping from photo to text, or a list of records.
+
+    With `images` or `objects`, it needs no references.
+    """
     return compare([captions], references, **options)[0]
 
 
-def compare(systems: Sequence[Source], references: Source, **options: Any) -> list[Scores]:
-    """Score several systems, with p-values for each against the first."""
+def compare(
+    systems: Sequence[Source],
+    references: Source | None = None,
+    *,
+    names: Sequence[str] = (),
+    **options: Any,
+) -> list[Scores]:
+    """Score several systems, with p-values for each against the first.
+
+    Those with the same name are seeds of one system.
+    """
     from zhcap.evaluation.systems import score_systems
 
-    return score_systems(systems, references, _score_options(**options))
+    return score_systems(systems, references, _score_options(**options), names)
+
+
+def table(
+    results: Scores | Recalls | Sequence[Scores],
+    style: str = "markdown",
+    *,
+    metrics: Sequence[str] = (),
+) -> str:
+    """Results as a table in "markdown" or "latex", with the mean ± s.d. of each system's seeds."""
+    from zhcap.evaluation import paper_tables
+    from zhcap.records import Recalls, Scores
+
+    paper_tables.check_request(style, metrics)
+    if isinstance(results, Recalls):
+        return paper_tables.render(paper_tables.recall_table(results), style)
+    rows = [results] if isinstance(results, Scores) else results
+    return paper_tables.render(paper_tables.score_table(rows, metrics), style)
 
 
 def evaluate(

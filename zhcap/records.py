@@ -90,6 +90,8 @@ class Mismatches(Struct):
     empty: list[str] = []
     extra: list[str] = []  # Not scored.
     duplicate: list[str] = []  # The first caption is scored.
+    no_photo: list[str] = []  # Missing or unreadable, and left out of CLIPScore.
+    no_objects: list[str] = []  # Not in the file of objects, and left out of CHAIR.
 
 
 class Diversity(Struct):
@@ -99,27 +101,52 @@ class Diversity(Struct):
     copied_from_training: float | None
 
 
-class Scores(Struct, omit_defaults=True):
-    """Every metric is ×100, and None where it is undefined."""
+class LengthWarning(Struct):
+    """Captions and references differ so much in mean length that overlap scores mislead."""
 
-    bleu1: float
-    bleu2: float
-    bleu3: float
-    bleu4: float
-    bleu1_nobp: float
-    bleu2_nobp: float
-    bleu3_nobp: float
-    bleu4_nobp: float
+    caption_length: float
+    reference_length: float
+    misleading: list[str]  # Keys of `Scores`.
+    use: list[str]
+
+
+class Spread(Struct):
+    mean: float
+    sd: float | None  # The sample standard deviation, which one run does not have.
+    runs: int
+
+
+class Scores(Struct, omit_defaults=True):
+    """Every metric is ×100, and None where it is undefined or lacks what it needs."""
+
+    bleu1: float | None
+    bleu2: float | None
+    bleu3: float | None
+    bleu4: float | None
+    bleu1_nobp: float | None
+    bleu2_nobp: float | None
+    bleu3_nobp: float | None
+    bleu4_nobp: float | None
     meteor: float | None
-    rouge_l: float
+    rouge_l: float | None
     cider: float | None
+    content_precision: float | None
+    content_recall: float | None
+    content_f1: float | None
+    clip_score: float | None
+    ref_clip_score: float | None
+    chair_s: float | None
+    chair_i: float | None
+    object_recall: float | None
     images: int
     signature: str
     intervals: dict[str, tuple[float, float]]  # 95%.
     diversity: Diversity
     mismatches: Mismatches
     notes: list[str]
+    length_warning: LengthWarning | None = None
     system: str | None = None
+    over_seeds: dict[str, Spread] | None = None  # Of all the runs that have this system's name.
     p_values: dict[str, float] | None = None  # Against the first system.
     characters: "Scores | None" = None
     human_ceiling: dict[str, float | None] | None = None

@@ -60,3 +60,13 @@ Name = Annotated[
     list[str] | None, Option(help="What to call the subject (咪咪), or a thing (猫=咪咪).")
 ]
 Detailed = Annotated[bool, Option("--detailed", help="Write 30 to 60 characters.")]
+Objects = Annotated[
+    Path | None, Option(help="What each photo shows, for CHAIR: COCO's instances, or a table.")
+]
+Table = Annotated[
+    str | None,
+    Option(
+        help="Print a table to paste: markdown or latex.", autocompletion=choices("markdown latex")
+    ),
+]
+Metrics = Annotated[str | None, Option(help="The columns of --table, such as bleu4,cider.")]

@@ -20,7 +20,8 @@ def train(
         str | None,
         Option(
             help="cnic (default), updown, image-transformer, sparse-geometry, "
-            "spatial-correlation, mled or matcher."
+            "spatial-correlation, mled, copying or matcher; or your own, as FILE.py:CLASS "
+            "or package.module:CLASS."
         ),
     ] = None,
     fusion: Annotated[

@@ -145,7 +145,7 @@ def _place(entries: list[Entry], file: Path, split: str) -> None:
 def _group(dataset: Dataset, entries: list[Entry], images: Path) -> None:
     dataset.sentences = as_sentences([entry for entry in entries if not entry.photo])
     entries = [entry for entry in entries if entry.photo]
-    located = _locate({entry.photo for entry in entries}, images) if entries else {}
+    located = locate_photos({entry.photo for entry in entries}, images) if entries else {}
     examples: dict[object, Example] = {}
     splits: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
@@ -164,7 +164,7 @@ def _group(dataset: Dataset, entries: list[Entry], images: Path) -> None:
     dataset.in_two_splits = [name for name, found in splits.items() if len(found) > 1]
 
 
-def _locate(names: set[str], images: Path) -> dict[str, PhotoFile]:
+def locate_photos(names: set[str], images: Path) -> dict[str, PhotoFile]:
     if not images.exists():
         raise DataError(f"there is no folder {images}; check --images")
     located: dict[str, PhotoFile] = {n: images / n for n in names if os.path.isfile(images / n)}

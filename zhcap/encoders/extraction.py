@@ -54,6 +54,26 @@ def photo_features(
     )
 
 
+def readable_photo_features(encoder: Encoder, photos: Mapping[str, PhotoFile]) -> dict[str, Array]:
+    """Pooled features by name. An unreadable photo is noted and left out."""
+    table, keys = FeatureTable(f"{encoder.fingerprint}-pooled"), {}
+    for name, file in photos.items():
+        try:
+            keys[name] = digest(file.read_bytes())
+        except OSError as error:
+            progress.log.warning("%s: %s", name, describe_failure(error))
+    if new := [name for name, key in keys.items() if key not in table]:
+        results = progress.track(
+            encoder.encode(photos[n] for n in new), "Encoding photos", len(new)
+        )
+        for chunk in batched(zip(results, new, strict=True), _FLUSH_EVERY):
+            table.add({keys[n]: r.pooled for r, n in chunk if not isinstance(r, PhotoError)})
+            for failure, name in (pair for pair in chunk if isinstance(pair[0], PhotoError)):
+                progress.log.warning("%s: %s", name, failure)
+    keys = {name: key for name, key in keys.items() if key in table}
+    return dict(zip(keys, table.rows(list(keys.values()))[:], strict=True)) if keys else {}
+
+
 def text_features(
     texts: Sequence[str],
     process_group: ProcessGroup = SINGLE_PROCESS,

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from zhcap.common.files import StrPath
 from zhcap.data.entries import AUTOMATIC, Columns
+from zhcap.data.objects import ObjectSource
 from zhcap.evaluation.pairing import Source
 
 
@@ -17,4 +19,7 @@ class ScoreOptions:
     scorer: str = "zhcap"
     document_frequencies: Source | None = None
     training: Source | None = None
+    images: StrPath | None = None  # The photos' folder, for CLIPScore.
+    clip: bool = False  # CLIPScore for a test set, whose photos are known.
+    objects: ObjectSource | None = None  # What each photo shows, for CHAIR.
     columns: Columns = AUTOMATIC

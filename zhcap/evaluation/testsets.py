@@ -77,6 +77,14 @@ def evaluate_model(
 ) -> Evaluation:
     own = training_data(captioner.models[0].folder)
     examples, dataset = _test_examples(testset, _source(data, own), images, scoring.columns)
+    if dataset and own and dataset.path.resolve() == Path(own.path) and not scoring.training:
+        scoring = replace(scoring, training=_entries(dataset.split("train")) or None)
+    return evaluate_examples(captioner, examples, options, scoring)
+
+
+def evaluate_examples(
+    captioner: Captioner, examples: list[Example], options: CaptionOptions, scoring: ScoreOptions
+) -> Evaluation:
     describer, features = Describer(captioner.models, options), captioner.extractor.cached(examples)
     names = [example.name for example in examples]
     captions: list[Caption] = []
@@ -90,9 +98,8 @@ def evaluate_model(
             keywords.append(encodings[0].shown)
             advance(len(names[rows]))
 
-    if dataset and own and dataset.path.resolve() == Path(own.path) and not scoring.training:
-        scoring = replace(scoring, training=_entries(dataset.split("train")) or None)
-    (scores,) = score_systems([captions], _entries(examples), scoring)
+    files = {example.name: example.file for example in examples} if scoring.clip else None
+    (scores,) = score_systems([captions], _entries(examples), scoring, files=files)
 
     tokenizer = get_tokenizer(captioner.models[0].manifest.tokenizer)
     said = [

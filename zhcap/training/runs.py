@@ -21,6 +21,7 @@ from zhcap.config import (
 )
 from zhcap.data.dataset import default_data
 from zhcap.decoders import DECODERS
+from zhcap.decoders.custom import shipped_ancestors
 from zhcap.errors import UsageError, ZhcapError
 from zhcap.models.locate import RUNS, model_folder
 from zhcap.models.manifest import MANIFEST, CaptionerManifest, read_manifest
@@ -42,6 +43,11 @@ def plan_run(
         folders = [out] if out else sorted(stored, key=lambda folder: (folder / MANIFEST).exists())
         for folder in (folder for folder in folders if (folder / CONFIG).exists()):
             values = _read_run(folder)
+            if not out and asked.get("arch", values.get("arch")) != values.get("arch"):
+                continue
+            if not out and asked and not _is_known(values.get("arch", "cnic")):
+                continue  # Settings without that run's --arch are not a repeat of its command.
+            _require_known(values.get("arch", "cnic"), stored=True)
             recipe = _complete(values)
             if _complete(merge(values, asked)) == recipe:
                 return recipe, folder
@@ -95,10 +101,12 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
     if not asked.get("init"):
         if self_critical:
             raise UsageError("--scst improves a trained model; name one with --init")
-        arch = asked.get("arch")
-        has_recipe = arch in (*DECODERS, MATCHER) and arch in shipped_recipes()
-        return merge(_shipped(str(arch)) | {"name": ""} if has_recipe else {}, asked)
+        defaults = _default_recipe(asked.get("arch"))
+        return merge(
+            _shipped(defaults) | {"name": "", "arch": asked["arch"]} if defaults else {}, asked
+        )
     base = read_base(folder := model_folder(asked["init"]))
+    _require_known(base.arch, stored=True)
     encoder = base.encoder.shipped_name or base.encoder.source
     fixed = {"arch": base.arch, "tokenizer": base.tokenizer, "encoder": encoder}
     for key, value in fixed.items():
@@ -113,8 +121,35 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
             source = msgspec.structs.asdict(data)
             inherited |= {"data": source.pop("path"), **source}
     stage, suffix = ("self-critical", "scst") if self_critical else ("fine-tune", "tuned")
-    stage = f"{base.arch}-{stage}" if f"{base.arch}-{stage}" in shipped_recipes() else stage
+    special = (f"{arch}-{stage}" for arch in shipped_ancestors(base.arch))
+    stage = next((name for name in special if name in shipped_recipes()), stage)
     return merge(merge(inherited, _shipped(stage)), {"name": f"{base.name}-{suffix}", **asked})
+
+
+def _default_recipe(arch: object) -> str | None:
+    """A custom decoder takes that of the shipped one that it subclasses, or the region models'."""
+    if not (isinstance(arch, str) and arch in DECODERS):
+        return MATCHER if arch == MATCHER else None
+    names = [*shipped_ancestors(arch), *["regions"] * DECODERS[arch].reads_regions]
+    return next((name for name in names if name in shipped_recipes()), None)
+
+
+def _is_known(arch: object) -> bool:
+    return arch in (*DECODERS, MATCHER)
+
+
+def _require_known(arch: object, stored: bool) -> None:
+    if _is_known(arch):
+        return
+    if stored or ":" in str(arch) or str(arch).endswith(".py"):
+        raise UsageError(
+            f"the decoder {arch!r} is not one of zhcap's, and no model, run or recipe can make "
+            "zhcap run code; if you trust it, name its code with --arch FILE.py:CLASS"
+        )
+    raise UsageError(
+        f"unknown architecture '{arch}'; use one of {', '.join([*DECODERS, MATCHER])}, "
+        "or name your own with --arch FILE.py:CLASS"
+    )
 
 
 def _shipped(name: str) -> dict[str, Any]:
@@ -122,9 +157,7 @@ def _shipped(name: str) -> dict[str, Any]:
 
 
 def _check(recipe: Recipe) -> None:
-    if recipe.arch not in (*DECODERS, MATCHER):
-        choices = ", ".join([*DECODERS, MATCHER])
-        raise UsageError(f"unknown architecture '{recipe.arch}'; use one of {choices}")
+    _require_known(recipe.arch, stored=False)
     get_tokenizer(recipe.tokenizer)
     if recipe.keywords.head == "linear" and (recipe.keywords.encoder or recipe.keywords.finetune):
         raise UsageError("keywords.encoder and keywords.finetune need keywords.head=conv")

@@ -14,6 +14,7 @@ from zhcap.common.progress import log
 from zhcap.config import Recipe, parse
 from zhcap.decoders import DECODERS
 from zhcap.decoders.base import Decoder, Inputs, Sizes
+from zhcap.decoders.custom import check_stepping, is_custom
 from zhcap.errors import UsageError
 from zhcap.evaluation.metrics.keyword_ranking import mean_average_precision, precision_at
 from zhcap.models.manifest import write_model
@@ -187,6 +188,8 @@ class Trainer(Stages):
         decoder = kind(parse(recipe.decoder, kind.settings_type), sizes)
         decoder.expect(torch.from_numpy(corpus.word_frequencies()))
         self._initialise(decoder, "decoder")
+        if is_custom(recipe.arch):
+            check_stepping(decoder, inputs(corpus.train[:2], False))
         likelihood = CaptionLoss(decoder, inputs, corpus, recipe.label_smoothing)
         if not recipe.scst.enabled:
             history = self.fit("captioner", likelihood, corpus.train, corpus.val, recipe.train)

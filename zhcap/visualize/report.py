@@ -11,10 +11,11 @@ from zhcap.common.files import write_bytes
 from zhcap.common.parallel import thread_map
 from zhcap.common.progress import log
 from zhcap.data.dataset import load_examples
-from zhcap.data.entries import Columns
+from zhcap.data.entries import Columns, Entry
 from zhcap.data.photos import read_thumbnail
 from zhcap.errors import DataError, PhotoError
 from zhcap.evaluation import labels
+from zhcap.evaluation.evidence import find_photos
 from zhcap.records import PhotoFile, Scores
 from zhcap.visualize.fonts import embedded_font_css
 from zhcap.visualize.report_markup import tag
@@ -23,6 +24,7 @@ from zhcap.visualize.report_scores import badge, score_table
 EXAMPLES = 12  # In each gallery, so that the file's size does not grow with the test set.
 MAX_REFERENCES = 10
 _THUMBNAIL = 256
+_RANKED_BY = ("cider", "rouge_l", "clip_score")
 
 
 class Report:
@@ -32,7 +34,8 @@ class Report:
         self, results: Sequence[Scores], names: Sequence[str], references: Mapping[str, list[str]]
     ) -> None:
         self.results, self.names, self.references = results, names, references
-        self.metric = "rouge_l" if results[0].cider is None else "cider"
+        known = (key for key in _RANKED_BY if getattr(results[0], key) is not None)
+        self.metric = next(known, "object_recall")
         self.rows = [result.per_photo or [] for result in results]
         self.photos = [str(row["image"]) for row in self.rows[0]]
         self.scores = [[float(row[self.metric] or 0) for row in rows] for rows in self.rows]
@@ -110,7 +113,7 @@ class Report:
             )
             for system, rows in enumerate(self.rows)
         ]
-        references = self.references[name]
+        references = self.references.get(name, [])
         items = [tag("li", text, lang="zh") for text in references[:MAX_REFERENCES]]
         if more := len(references) - len(items):
             items.append(tag("li", f"and {more:,} more"))
@@ -120,17 +123,18 @@ class Report:
             picture,
             tag("h3", name),
             *captions,
-            tag("h4", "References"),
-            tag("ul", *items),
+            *([tag("h4", "References"), tag("ul", *items)] if items else []),
         )
 
 
 def photos_of(
-    references: Path, images: Path | None, columns: Columns
+    names: Sequence[str], references: Path | None, images: Path | None, columns: Columns
 ) -> dict[str, PhotoFile | None]:
     """The scores stand without the photos, so failing to find them is only worth a note."""
-    folder = images or (references if references.is_dir() else references.parent)
     try:
+        if not references:
+            return find_photos([Entry(name, "") for name in names], images) if images else {}
+        folder = images or (references if references.is_dir() else references.parent)
         return {e.name: e.file for e in load_examples(references, folder, columns)}
     except DataError as error:
         log.warning("For the report's photos, %s.", error)

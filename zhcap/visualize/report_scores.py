@@ -21,11 +21,13 @@ def score_table(results: Sequence[Scores], names: Sequence[str]) -> Element:
     ]
     heads += [tag("th", "Human ceiling", scope="col")] if ceiling else []
     rows = []
-    # The most quoted first: CIDEr, down to BLEU-1, and then BLEU without its penalty.
-    for key in sorted(labels.METRICS, key=lambda key: "nobp" not in key)[::-1]:
-        label = labels.METRICS[key]
+    # The most quoted first: CIDEr, down to BLEU-1; then the others, and BLEU without its penalty.
+    metrics = labels.measured(results)
+    overlap = [key for key in reversed(metrics) if key in labels.OVERLAP]
+    for key in sorted(dict.fromkeys([*overlap, *metrics]), key=lambda key: "nobp" in key):
+        label = metrics[key]
         cells = [_cell(result, key) for result in results]
-        cells += [tag("td", labels.number(ceiling[key]))] if ceiling else []
+        cells += [tag("td", labels.number(ceiling.get(key)))] if ceiling else []
         rows.append(tag("tr", tag("th", label, scope="row"), *cells, _intervals(results, key)))
     for label, *values in labels.other_rows(results):
         rows.append(tag("tr.minor", tag("th", label, scope="row"), *(tag("td", v) for v in values)))
@@ -36,7 +38,8 @@ def score_table(results: Sequence[Scores], names: Sequence[str]) -> Element:
 
 def _cell(result: Scores, key: str) -> Element:
     details = f" {labels.interval(result, key)} {labels.significance(result, key)}".rstrip()
-    return tag("td", tag("b", labels.number(getattr(result, key))), tag("small", details))
+    value = labels.number(getattr(result, key)) + "*" * labels.misleads(result, key)
+    return tag("td", tag("b", value), tag("small", details))
 
 
 def _intervals(results: Sequence[Scores], key: str) -> Element:

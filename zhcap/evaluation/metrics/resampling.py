@@ -24,14 +24,16 @@ def resampled_totals(statistics: Array) -> Array:
 
 
 def intervals(samples: Mapping[str, Array]) -> dict[str, tuple[float, float]]:
-    ends = {
-        name: np.sort(values)[[RESAMPLES // 40, -1 - RESAMPLES // 40]]
-        for name, values in samples.items()
-    }
-    return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
+    """A draw in which a score is undefined does not count."""
+    ends = {}
+    for name, values in samples.items():
+        if len(known := np.sort(values[~np.isnan(values)])):
+            ends[name] = float(known[len(known) // 40]), float(known[-1 - len(known) // 40])
+    return ends
 
 
 def p_value(differences: Array, observed: float) -> float:
     """Two-sided: how often chance alone moves the difference by as much as was observed."""
+    differences = differences[~np.isnan(differences)]
     as_large = np.abs(differences - differences.mean()) >= abs(observed)
     return float((as_large.sum() + 1) / (len(differences) + 1))
