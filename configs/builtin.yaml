@@ -3,4 +3,4 @@ extends: copying
 tagger:
   length: 1
 train:
-  epochs: 6
+  epochs: 5

@@ -18,15 +18,15 @@ from zhcap.text.forms import normalize, unsegment
 from zhcap.text.vocabulary import without_full_stop
 
 OWN = Path(__file__).parent.parent / "builtin_data"
-FLICKR_PHOTOS, FLICKR_CAPTIONS = 3000, 2  # More would tilt the tagger towards dogs and children.
+FLICKR_PHOTOS, FLICKR_CAPTIONS = 1500, 2  # More would tilt the tagger towards dogs and children.
 # The most sentences taken from each public file. Translations and video captions read less well.
 PUBLIC = {
     "everyday/sentences.tsv": 25_000,
-    "sentences/xm3600.tsv": 5000,
-    "sentences/xflickrco.tsv": 2000,
-    "sentences/flickr30k-cn-test.tsv": 2000,
-    "sentences/vatex-val.tsv": 2000,
-    "sentences/3am.tsv": 1500,
+    "sentences/xm3600.tsv": 2000,
+    "sentences/xflickrco.tsv": 800,
+    "sentences/flickr30k-cn-test.tsv": 600,
+    "sentences/vatex-val.tsv": 600,
+    "sentences/3am.tsv": 400,
 }
 # Sequences, sounds, guesses, talk about the picture itself, and names.
 UNFIT = re.compile(

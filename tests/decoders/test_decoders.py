@@ -192,7 +192,6 @@ def test_a_pointer_follows_its_keyword_and_an_empty_slot_changes_nothing():
         words = torch.tensor([[0, first_word, 5]] * 4)
         return decoder(words, decoder.encode(given._replace(keywords=keywords)), real)
 
-    decoder.embed.weight[3], decoder.word_bias[3] = decoder.embed.weight[2], decoder.word_bias[2]
     plain = logits(given.keywords, 2)
     torch.testing.assert_close(logits(given.keywords.flip(1), 3), plain[:, [0, 1, 3, 2, 4, 5]])
     assert not torch.allclose(logits(given.keywords, 3), plain, atol=1e-3)

@@ -62,7 +62,8 @@ class Copying(Decoder):
         nn.init.normal_(self.meaning.weight, std=0.5)  # It reads unit vectors.
 
     def expect(self, frequencies: Tensor) -> None:
-        self.word_bias.data.copy_(frequencies.log() - frequencies.log().mean())
+        bias = self.word_bias.data.copy_(frequencies.log() - frequencies.log().mean())
+        bias[FIRST_POINTER] = bias.max()  # The frequencies leave out what is copied.
 
     def encode(self, inputs: Inputs) -> Tensors:
         """`inputs.keywords` is slots [B, K, ·]; `inputs.pooled` ends with the wanted length."""
@@ -117,7 +118,9 @@ class Copying(Decoder):
         spent = by_photo(used)
         # Beside each word, it reads the photo and the keywords that it still owes the sentence.
         context = scene[:, None] + (1 - spent) @ owed / 2
-        x = self.dropout(self.embed(words) + by_hypothesis(by_photo(copied) @ keywords) / 2)
+        # All pointers share one embedding. A slot's position must tell the decoder nothing.
+        embedded = self.embed(torch.where(copied.sum(2) > 0, FIRST_POINTER, words))
+        x = self.dropout(embedded + by_hypothesis(by_photo(copied) @ keywords) / 2)
         first, first_state = recur(self.attention_lstm, x + by_hypothesis(context), state[:2])
 
         def heads(values: Tensor) -> Tensor:  # [B, N, E] → [B, heads, N, E / heads]
@@ -140,8 +143,9 @@ class Copying(Decoder):
     def _logits(self, outputs: Tensor, pointers: Tensor) -> Tensor:
         """The output layer is tied to the word embeddings."""
         logits = functional.linear(outputs / 4, self.embed.weight, self.word_bias)
-        after = logits.shape[1] - FIRST_POINTER - pointers.shape[1]
-        return logits + functional.pad(pointers, (FIRST_POINTER, after))
+        special, copying = logits[:, :FIRST_POINTER], logits[:, FIRST_POINTER, None]
+        words = logits[:, FIRST_POINTER + pointers.shape[1] :]
+        return torch.cat([special, copying + pointers, words], 1)
 
 
 def _all_steps(lstm: nn.LSTM, x: Tensor, state: Tensors) -> tuple[Tensor, Tensors]:

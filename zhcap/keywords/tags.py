@@ -12,6 +12,7 @@ from zhcap.keywords.lexicon import KINDS, PLAIN_WORDS, SUBJECTS, THINGS
 CONTESTS = (SUBJECTS, ("colour",), ("count",))
 _GENERAL_WORTH = 0.25  # Of calling a thing 动物 or 菜肴, beside naming it.
 _LOOK_ALIKE = 0.65  # The cosine of two concepts, once their mean is taken out.
+_OTHER_COLOUR = 0.7  # A colour that is not the subject's is easily given to the wrong thing.
 _CANDIDATES = 40  # The most probable concepts, among which redundant ones are looked for.
 
 
@@ -77,7 +78,9 @@ class Chooser:
             return chosen
         for members in (self._colours, self._counts):
             chosen += members[tags.main[members] > 0.5].tolist()
-        for number in _ranked(tags.present * self._nameable, least):
+        candidates = tags.present * self._nameable
+        candidates[self._colours] *= candidates[self._colours] > _OTHER_COLOUR
+        for number in _ranked(candidates, least):
             number = self._narrowed(number, tags.present, least)
             if not any(self._is_same_thing(number, other) for other in chosen):
                 chosen.append(number)

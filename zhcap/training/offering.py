@@ -43,11 +43,13 @@ class Offers:
         own = self.labels[item]
         subject, colour, count = own.winners
         unsaid = []
-        if colour < 0 and draw.random() < 0.4:
+        if colour < 0 and draw.random() < 0.5:
             unsaid.append(draw.choice(self.colours))
         if count < 0 and draw.random() < 0.7:
             unsaid.append(self.lexicon.number["多个" if _SEVERAL.intersection(words) else "单个"])
         offered = [self._imagined(number, True, draw) for number in unsaid]
+        if draw.random() < 0.4:
+            offered.append(self._imagined(draw.choice(self.colours), False, draw))
         for _ in range(2):
             for number in self.labels[draw.choice(self.alike[self._family(subject)])].named:
                 others = [*own.named, *(slot.concept or 0 for slot in offered)]

@@ -1,7 +1,7 @@
 """The tagger's labels, read from captions and tags, and its loss."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,26 +34,49 @@ def read_labels(lexicon: Lexicon, captions: Sequence[Sequence[str]], tags: Seque
         for words in (tags, *captions)
     )
 
-    def entrants(numbers: list[int], kinds: Sequence[str]) -> list[int]:
+    def of_kind(numbers: Iterable[int], kinds: Sequence[str]) -> list[int]:
         return [number for number in numbers if lexicon.concepts[number].kind in kinds]
 
-    # Tags that give a count or colour are complete, so they also tell when there is none.
-    complete = any(entrants(tagged, kinds) for kinds in CONTESTS[1:])
-    first_tag = tagged[:1] if tags and tags[0] in lexicon.number else []
-    winners = []
-    for kinds in CONTESTS:
-        # In 桌子上放着一个蛋糕, the first thing is only where the subject is.
-        votes = Counter(
-            min(found, key=lambda number: lexicon.concepts[number].kind in _SURROUNDINGS)
-            for numbers in said
-            if (found := entrants(numbers, kinds))
-        )
-        voted = [number for number, _ in votes.most_common(1)]
-        if kinds is SUBJECTS:
-            winners.append([*entrants(first_tag, kinds), *([] if complete else voted), UNKNOWN][0])
-        else:
-            winners.append([*entrants(tagged, kinds), *([NONE] if complete else voted), UNKNOWN][0])
-    return Labels(sorted(set(tagged).union(*said)), winners)
+    named = sorted(set(tagged).union(*said))
+    first_tag = of_kind(tagged[:1], SUBJECTS) if tags and tags[0] in lexicon.number else []
+    attributes = [of_kind(tagged, kinds) for kinds in CONTESTS[1:]]
+    if any(attributes):  # Such tags are complete, so they also tell when there is no colour.
+        return Labels(named, [[*first_tag, UNKNOWN][0], *([*own, NONE][0] for own in attributes)])
+
+    # In 桌子上放着一个蛋糕, the first thing is only where the subject is.
+    things = [of_kind(numbers, SUBJECTS) for numbers in said]
+    subject = _commonest(
+        first_tag
+        or [
+            min(own, key=lambda n: lexicon.concepts[n].kind in _SURROUNDINGS)
+            for own in things
+            if own
+        ]
+    )
+    modifiers = [n for words in captions for n in _modifiers(lexicon, words, subject)]
+    return Labels(named, [subject, *(_commonest(of_kind(modifiers, k)) for k in CONTESTS[1:])])
+
+
+def _modifiers(lexicon: Lexicon, words: Sequence[str], subject: int) -> list[int]:
+    """The concepts between the subject's first mention and the thing or 在 before it.
+
+    Clothes are passed over, since a person's colour is that of their clothes.
+    """
+    found: list[int] = []
+    for word in words:
+        number = lexicon.number.get(word)
+        kind = "" if number is None else lexicon.concepts[number].kind
+        if number == subject:
+            return found
+        if word in ("在", ",") or (kind in SUBJECTS and kind != "clothing"):
+            found = []
+        elif number is not None:
+            found.append(number)
+    return []
+
+
+def _commonest(numbers: Sequence[int]) -> int:
+    return Counter(numbers).most_common(1)[0][0] if numbers else UNKNOWN
 
 
 def presence(lexicon: Lexicon, labels: Sequence[Labels]) -> Array:
