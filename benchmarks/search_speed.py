@@ -6,6 +6,7 @@ DATA holds flickr8k-cn/. Rows: indexing, reindexing, cold, 100000 and 1000000 (o
 of synthetic entries). A million take 1.5 GB in the temporary folder.
 """
 
+import json
 import statistics
 import sys
 import tempfile
@@ -33,22 +34,33 @@ def cost(run: Run) -> str:
 
 
 def synthetic_index(folder: Path, count: int, photos: list[Path] | None = None) -> str:
-    """Random vectors, under made-up names or as entries for real files."""
+    """Random vectors and tags, under made-up names or real ones. A tenth have 20 lines of text."""
     import numpy as np
 
+    from zhcap.keywords.lexicon import shipped_lexicon
     from zhcap.retrieval.changes import identified, stat_file
-    from zhcap.retrieval.store import Content, File, Store
+    from zhcap.retrieval.store import Content, File, Notes, Store
+    from zhcap.retrieval.tags import pack_tags
     from zhcap.retrieval.vectors import WIDTH, pack_vector
 
-    random = np.random.default_rng(0)
+    random, names = np.random.default_rng(0), [c.name for c in shipped_lexicon().concepts]
     keywords = "[" + ",".join(['{"word":"草地","probability":0.512}'] * 5) + "]"
+    tags = [pack_tags(random.random(len(names))) for _ in range(500)]
+    pages = [
+        json.dumps(["的".join(random.choice(names, 3)) for _ in range(20)]) for _ in range(500)
+    ]
     folder.mkdir()
     with closing(Store(folder, create=True)) as store, store.transaction(writing=True):
         for number in range(count):
-            file = File(b"/photos/2024/IMG_%07d.jpg" % number, b"/", number, 0, bytes(32))
+            name = f"/photos/{names[number // 200 % len(names)]}/IMG_{number:07}.jpg"
+            file = File(name.encode(), b"/", number, 0, bytes(32))
             vector = pack_vector(random.standard_normal(WIDTH, np.float32), 0)
             file = identified(stat_file(photos[number])) if photos else file
-            store.put(file, Content("一只狗在草地上奔跑。", keywords, vector))
+            text = None if number % 10 else pages[number // 10 % 500]
+            content = Content(
+                "一只狗在草地上奔跑。", keywords, vector, "", tags[number % 500], 0, text
+            )
+            store.put(file, content, Notes(taken=20240101, sidecars=""))
     return f"--index={folder}"
 
 

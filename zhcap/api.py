@@ -172,11 +172,13 @@ def index_photos(
     *,
     model: StrPath | Sequence[StrPath] | None = None,
     device: str = "auto",
+    detailed: bool = False,
+    ocr: bool | None = None,
 ) -> IndexUpdate:
     """Bring an index up to date with a folder of photos.
 
-    `model` captions every photo that it has not yet. Without one, stored captions stay, and
-    the built-in model writes the new ones.
+    `model` and `detailed` apply to every photo that was captioned otherwise. Without them, stored
+    captions stay, and the built-in model writes the new ones.
     """
     from zhcap.models.locate import model_folder
     from zhcap.models.manifest import read_manifest
@@ -184,8 +186,10 @@ def index_photos(
     from zhcap.retrieval.describing import captioner_id
 
     names = [model] if isinstance(model, str | os.PathLike) else list(model or ())
-    wanted = captioner_id(read_manifest(model_folder(name)) for name in names) if names else None
-    return update_index(folder, index, lambda: load(names or "builtin", device=device), wanted)
+    used = names or ["builtin"]
+    manifests = (read_manifest(model_folder(name)) for name in used)
+    wanted = captioner_id(manifests, detailed) if names or detailed else None
+    return update_index(folder, index, lambda: load(used, device=device), wanted, detailed, ocr)
 
 
 def open_index(index: StrPath | None = None, *, matcher: StrPath | None = None) -> PhotoIndex:

@@ -31,6 +31,7 @@ class Caption(Struct, omit_defaults=True):
     keywords: list[Keyword] | None = None
     alternatives: list[Alternative] | None = None
     error: str | None = None
+    text: list[str] | None = None  # The picture's writing, most prominent first, if it was read.
 
 
 class Recalls(Struct):
@@ -43,6 +44,13 @@ class Recalls(Struct):
     sentences: int
 
 
+class Match(Struct, frozen=True):
+    """Words of a query that were found with a photo."""
+
+    source: str  # `file`, `folder`, `note` or `text`.
+    text: str  # The name, or the line, that has them.
+
+
 class Hit(Struct):
     """A photo that a search found, with what was stored when it was indexed."""
 
@@ -51,6 +59,9 @@ class Hit(Struct):
     caption: str | None = None
     keywords: list[Keyword] = []
     close: bool = False  # A good match, and not merely one of the nearest.
+    matches: list[Match] = []  # Empty where the photo was found by its looks alone.
+    text: list[str] | None = None
+    taken: str | None = None  # YYYY-MM-DD.
 
 
 class IndexUpdate(Struct):
@@ -65,6 +76,7 @@ class IndexUpdate(Struct):
     unchanged: int = 0
     unreachable: int = 0  # Kept, because their drive or folder could not be read.
     failed: list[Caption] = []
+    read: int = 0  # Pictures whose writing was read.
 
 
 class FolderResult(Struct):

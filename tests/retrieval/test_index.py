@@ -22,7 +22,7 @@ from zhcap.errors import DataError
 from zhcap.retrieval import building, drives
 from zhcap.retrieval.building import forget, update_index
 from zhcap.retrieval.store import Content, File, Store, index_folder
-from zhcap.retrieval.vectors import WIDTH, Vectors, pack_vector
+from zhcap.retrieval.vectors import WIDTH, Vectors, best_rows, pack_vector
 
 # Indexes in batches of two, and waits with the third photo written but not committed.
 PAUSED_IN_A_WRITE = """
@@ -235,8 +235,13 @@ def test_the_scan_equals_brute_force_as_entries_come_and_go(tmp_path_factory, st
                 store.remove([file.path])
             present = present | {number} if add else present - {number}
             vectors.refresh(store)
-        ids, scores = vectors.nearest(embeddings[12].astype(np.float32), 0.8, count)
-        found = [file.size for file, _ in store.entries(ids)]
+        if not present:
+            assert not len(vectors.ids)
+            return
+        scores = vectors.scores(embeddings[12].astype(np.float32), 0.8)
+        rows = best_rows(scores, count)
+        found = [entry.file.size for entry in store.entries(vectors.ids[rows].tolist())]
+        scores = scores[rows]
     assert len(set(found)) == len(found) and set(found) <= present
     assert scores == pytest.approx(exact[found], abs=2e-3)
     assert scores == pytest.approx(sorted(exact[list(present)], reverse=True)[:count], abs=2e-3)

@@ -63,7 +63,7 @@ def test_only_chinese_gains_spaces():
 
 
 def test_the_end_of_a_long_query_counts(index):
-    preamble = "这是我在去年的某一天随手拍下来的，具体的时间和地点已经记不清楚了，" * 3
+    preamble = "这是我在很久以前的某一天随手拍下来的，具体的时间和地点已经记不清楚了，" * 3
     cat, plane = (index.search(preamble + end) for end in ("里面有一只猫", "里面有一架飞机"))
     assert [hit.score for hit in cat] != [hit.score for hit in plane]
 

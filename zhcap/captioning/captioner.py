@@ -46,10 +46,9 @@ class Captioner:
         """One result for each photo, in order. A photo that cannot be read gets an `error`."""
         return list(self.stream(gather(images), parse(options, CaptionOptions)))
 
-    def keywords(self, images: Images, top: int = 5) -> list[Caption]:
-        return list(
-            self.stream(gather(images), parse({"top": top}, CaptionOptions), captions=False)
-        )
+    def keywords(self, images: Images, top: int = 5, ocr: bool | None = None) -> list[Caption]:
+        options = parse({"top": top, "ocr": ocr}, CaptionOptions)
+        return list(self.stream(gather(images), options, captions=False))
 
     def stream(
         self, photos: Sequence[NamedPhoto], options: CaptionOptions, captions: bool = True
@@ -57,6 +56,5 @@ class Captioner:
         """Results as they become ready. The encoder works ahead while a batch is decoded."""
         describer = Describer(self.models, options)
         for batch in batched(zip(photos, self.extractor.stream(photos), strict=True), BATCH_SIZE):
-            yield from describer.records(
-                [(named.name, features) for named, features in batch], captions
-            )
+            named = [(photo.name, features) for photo, features in batch]
+            yield from describer.records(named, captions, [photo.photo for photo, _ in batch])

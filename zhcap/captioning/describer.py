@@ -9,11 +9,14 @@ import numpy as np
 from zhcap.captioning.caption_fit import fit_bonus
 from zhcap.captioning.generator import CaptionGenerator, Draft
 from zhcap.captioning.options import CaptionOptions
+from zhcap.captioning.reading import Reader, Reading, with_quotes
 from zhcap.common.arrays import Array
+from zhcap.data.photos import Photo
 from zhcap.encoders.features import FeatureSpec, PhotoFeatures, stack
 from zhcap.errors import PhotoError, UsageError
 from zhcap.generation.stepper import average
 from zhcap.models.model import Encoded, Model
+from zhcap.models.tagging import tags_of
 from zhcap.records import Alternative, Caption, Keyword
 from zhcap.specs import SIGLIP2
 from zhcap.text.forms import sentence
@@ -32,8 +35,11 @@ class _Finished(NamedTuple):
 class Describer:
     """The first model gives the keywords, and judges how good a caption is likely to be."""
 
-    def __init__(self, models: Sequence[Model], options: CaptionOptions) -> None:
+    def __init__(
+        self, models: Sequence[Model], options: CaptionOptions, reader: Reader | None = None
+    ) -> None:
         self.models, self.options, self.lead = models, options, models[0]
+        self.reader = reader or Reader(options.ocr)
         self.steering = options.steering(self.lead.table)
         if (options.detailed or options.name) and not all(m.manifest.tagger for m in models):
             raise UsageError(
@@ -60,21 +66,53 @@ class Describer:
         return any(word in text for word in self.steering.exclude)
 
     def records(
-        self, photos: Sequence[tuple[str, PhotoFeatures | PhotoError]], captions: bool = True
+        self,
+        photos: Sequence[tuple[str, PhotoFeatures | PhotoError]],
+        captions: bool = True,
+        sources: Sequence[Photo] = (),
     ) -> list[Caption]:
-        """One record for each named photo, whether or not it could be read."""
-        good = [
-            (name, features) for name, features in photos if not isinstance(features, PhotoError)
-        ]
-        names, batch = [name for name, _ in good], [features for _, features in good]
-        describe = self.captions if captions else self.keywords
-        results = iter(describe(names, self.encode(stack(batch))) if good else ())
+        """One record for each named photo, good or not. Writing is read from their `sources`."""
+        good = {row: f for row, (_, f) in enumerate(photos) if not isinstance(f, PhotoError)}
+        results: dict[int, Caption] = {}
+        if good:
+            encodings, readings = self.encode(stack(list(good.values()))), [Reading()] * len(good)
+            if sources and self.options.ocr is not False:
+                tags = tags_of(self.lead, encodings[0])
+                readings = self.reader.read([sources[row] for row in good], tags)
+            names = [photos[row][0] for row in good]
+            results = dict(
+                zip(good, self.describe(names, encodings, readings, captions), strict=True)
+            )
         return [
-            Caption(name, error=str(features))
-            if isinstance(features, PhotoError)
-            else next(results)
-            for name, features in photos
+            results.get(row) or Caption(name, error=str(features))
+            for row, (name, features) in enumerate(photos)
         ]
+
+    def describe(
+        self,
+        names: Sequence[str],
+        encodings: Sequence[Encoded],
+        readings: Sequence[Reading],
+        captions: bool = True,
+    ) -> list[Caption]:
+        """A picture's prominent phrase is one more keyword, which the caption may quote."""
+        phrases = [p if p and not self._is_excluded(p.word) else None for _, p in readings]
+        encodings = [with_quotes(encoded, phrases) for encoded in encodings]
+        records = (self.captions if captions else self.keywords)(names, encodings)
+        for record, reading, phrase in zip(records, readings, phrases, strict=True):
+            record.text = reading.text
+            if phrase and record.keywords is not None:
+                record.keywords = self._with_phrase(record.keywords, phrase)
+        return records
+
+    def _with_phrase(self, keywords: list[Keyword], phrase: Keyword) -> list[Keyword]:
+        word, least = self._in_script(phrase.word), self.options.min_probability or 0
+        if phrase.probability <= least or any(keyword.word == word for keyword in keywords):
+            return keywords
+        # Never the first, which says what the picture is of.
+        probability = min([phrase.probability, *(k.probability for k in keywords[:1])])
+        ranked = sorted([*keywords, Keyword(word, probability)], key=lambda k: -k.probability)
+        return ranked[: self.options.top]
 
     def encode(self, batch: Mapping[FeatureSpec, Array]) -> list[Encoded]:
         encodings = [model.encode(batch, self.steering) for model in self.models]

@@ -38,6 +38,7 @@ class CaptionOptions(Settings):
     top: Whole = 5  # Keywords.
     min_probability: Annotated[float, Meta(ge=0, le=1)] | None = None  # Of a keyword.
     traditional: bool = False
+    ocr: bool | None = None  # Read every picture, or none. By default, those that have writing.
 
     def __post_init__(self) -> None:
         self.include, self.exclude, self.name = map(

@@ -61,7 +61,7 @@ def explain(
     if isinstance(features, PhotoError):
         raise PhotoError(f"{photo}: {features}")
     describer = Describer(captioner.models, options)
-    (record,) = describer.records([(str(photo), features)])
+    (record,) = describer.records([(str(photo), features)], sources=[photo])
     explanation = explainer.explain(describer, record, features)
     if explanation.maps is None:
         log.info("No keyword maps: this model's encoder does not pool by averaging a feature map.")

@@ -43,6 +43,13 @@ Ensemble = Annotated[
     str | None, Option(help="Keep the best member's caption (default), or average at each word.")
 ]
 Rerank = Annotated[bool, Option("--rerank", help="Let SigLIP 2 choose among the beams; slower.")]
+Ocr = Annotated[
+    bool | None,
+    Option(
+        "--ocr/--no-ocr",
+        help="Read the writing in every picture, or in none. Default: where it shows.",
+    ),
+]
 KeepPunctuation = Annotated[bool, Option("--keep-punctuation", help="Score punctuation too.")]
 Characters = Annotated[bool, Option("--characters", help="Also score by character.")]
 HumanCeiling = Annotated[

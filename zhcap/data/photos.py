@@ -15,17 +15,20 @@ from zhcap.common.arrays import Array
 from zhcap.common.files import is_video_or_raw
 from zhcap.data.entries import has_photo_suffix
 from zhcap.data.photo_repair import repaired
+from zhcap.data.pieces import is_long, pieces
 from zhcap.errors import PhotoError, first_line
 from zhcap.records import PhotoFile
 
 MAX_PIXELS = 300_000_000
 MAX_UNPACKED_BYTES = 256 << 20  # Of a Live Photo's still.
+MAX_PIECES = 16  # That the encoder sees of a long picture.
 Photo = PhotoFile | bytes | Image.Image
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF"]
 _TOO_LARGE = f"the photo has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
 _DAMAGED = "the file is cut short or damaged"
 _HEIF_BRANDS = b"heic heix heim heis hevc hevx hevm hevs mif1 msf1".split()
+_PIECE_SHAPE = 1.5  # Like an ordinary photo's.
 _NOISE = 4  # Levels out of 255, once a photo is scaled down.
 _SPECK = 64  # The same, for single pixels.
 _UPRIGHT = {  # By EXIF orientation.
@@ -47,29 +50,56 @@ Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 def read_pixels(photo: Photo, size: int, resample: str = "bilinear") -> Array:
     """[size, size, 3] bytes. The photo is squashed, not cropped, like the training photos."""
     with _decoded(photo, size) as image:
-        return np.asarray(image.resize((size, size), Image.Resampling[resample.upper()]))
+        return _squashed(image, size, resample)
+
+
+def read_pieces(photo: Photo, size: int, resample: str = "bilinear") -> tuple[Array, int]:
+    """[pieces, size, size, 3] bytes, and the axis along which a long picture was cut."""
+    with _decoded(photo, size) as image:
+        if not is_long(image.size) or max(image.size) <= 2 * size:
+            return _squashed(image, size, resample)[None], 0
+        count = round(max(image.size) / min(image.size) / _PIECE_SHAPE)
+        boxes = pieces(image.size, max(image.size) // count, min(count, MAX_PIECES))
+        squares = [_squashed(image.crop(box), size, resample) for box in boxes]
+        return np.stack(squares), int(image.width > image.height)
+
+
+def _squashed(image: Image.Image, size: int, resample: str) -> Array:
+    return np.asarray(image.resize((size, size), Image.Resampling[resample.upper()]))
+
+
+def read_upright(photo: Photo, short_side: int) -> Image.Image:
+    """Upright RGB in the photo's own shape, scaled down to that shorter side if it is larger."""
+    with _decoded(photo, short_side) as image:
+        return _scaled(image, short_side / min(image.size))
 
 
 def read_thumbnail(photo: Photo, size: int) -> Image.Image:
     """Upright RGB in the photo's own shape, with no side longer than `size` and no metadata."""
     with _decoded(photo, size) as image:
-        scale = min(1, size / max(image.size))
-        small = image.resize(
-            (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
-        )
+        return _scaled(image, size / max(image.size))
+
+
+def _scaled(image: Image.Image, scale: float) -> Image.Image:
+    width, height = (max(1, round(side * min(1, scale))) for side in image.size)
+    small = image.resize((width, height))
     small.info = {}
     return small
 
 
 @contextmanager
 def open_photo(photo: PhotoFile | bytes, size: int | None) -> Iterator[Image.Image]:
-    """Decoded as it is stored, with its metadata; at no less than `size` on a side, if given."""
+    """Decoded as it is stored, with its metadata; at no less than `size` on a side, if given.
+
+    A `size` of 0 asks for the metadata alone.
+    """
 
     def load(stream: IO[bytes]) -> Image.Image:
         image = _open(stream)
         if size:  # A JPEG decodes several times faster at a half, quarter or eighth of its size.
             image.draft(None, (size, size))
-        image.load()  # This turns a TIFF, and drops its tag.
+        if size != 0 or image.format == "PNG":  # A PNG's metadata may follow its pixels.
+            image.load()  # This turns a TIFF, and drops its tag.
         return image
 
     with _stream(photo) as file:

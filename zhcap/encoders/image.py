@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from zhcap.common.arrays import Array
 from zhcap.common.parallel import batched, thread_map
-from zhcap.data.photos import Photo, is_blank, read_pixels
+from zhcap.data.photos import Photo, is_blank, read_pieces, read_pixels
 from zhcap.encoders.graphs import open_graph
 from zhcap.encoders.sessions import Session
 from zhcap.errors import PhotoError
@@ -24,11 +25,18 @@ class EncoderOutput(NamedTuple):
 
 
 class _Decoded(NamedTuple):
-    pixels: Array
+    pixels: Array  # [pieces, size, size, 3]. Only a long picture has more than one.
+    axis: int  # Along which the pieces follow each other.
     blank: bool
 
     def with_features(self, pooled: Array, cells: Array) -> EncoderOutput:
-        return EncoderOutput(pooled.astype(np.float16), cells.astype(np.float16), self.blank)
+        """From each piece's features. Every nth cell makes a map that covers the whole picture."""
+        count = len(pooled)
+        strip = np.concatenate(cells, self.axis)
+        whole = strip.take(range(count // 2, strip.shape[self.axis], count), self.axis)
+        return EncoderOutput(
+            pooled.mean(0).astype(np.float16), whole.astype(np.float16), self.blank
+        )
 
 
 class Encoder:
@@ -52,15 +60,19 @@ class Encoder:
             decoded = self._read(photo)
             if isinstance(decoded, PhotoError):
                 return decoded
-            pooled, cells = session(decoded.pixels[None])
-            return decoded.with_features(pooled[0], cells[0])
+            outputs = [session(piece[None]) for piece in decoded.pixels]
+            return decoded.with_features(*map(np.concatenate, zip(*outputs, strict=True)))
 
         return thread_map(encode_one, photos)
 
     def _read(self, photo: Photo) -> _Decoded | PhotoError:
+        size, resample = self.spec.size, self.spec.resample
         try:
-            pixels = read_pixels(photo, self.spec.size, self.spec.resample)
-            return _Decoded(pixels, is_blank(photo, pixels))
+            if self.spec.library in ("detector", "pixels"):  # Neither gives a map of features.
+                pixels, axis = read_pixels(photo, size, resample)[None], 0
+            else:
+                pixels, axis = read_pieces(photo, size, resample)
+            return _Decoded(pixels, axis, is_blank(photo, pixels))
         except PhotoError as error:
             return PhotoError(str(error))  # Without the traceback, which holds the whole image.
 
@@ -73,7 +85,7 @@ class PixelEncoder(Encoder):
             yield (
                 decoded
                 if isinstance(decoded, PhotoError)
-                else decoded.with_features(decoded.pixels[0, 0], decoded.pixels)
+                else decoded.with_features(decoded.pixels[:, 0, 0], decoded.pixels)
             )
 
 
@@ -94,11 +106,20 @@ class TorchEncoder(Encoder):
 
         network = self._network = self._network or ImageNetwork(self.spec).to(self.device)
         for batch in batched(thread_map(self._read, photos), self.batch_size):
-            stack = [each.pixels for each in batch if isinstance(each, _Decoded)]
-            outputs = network.infer(np.stack(stack), self.device, self.mixed) if stack else ()
-            rows = zip(*outputs, strict=True)
+            squares = (p for each in batch if isinstance(each, _Decoded) for p in each.pixels)
+            rows = (
+                row
+                for stack in batched(squares, self.batch_size)
+                for row in zip(
+                    *network.infer(np.stack(stack), self.device, self.mixed), strict=True
+                )
+            )
             for each in batch:
-                yield each if isinstance(each, PhotoError) else each.with_features(*next(rows))
+                if isinstance(each, PhotoError):
+                    yield each
+                else:
+                    own = islice(rows, len(each.pixels))
+                    yield each.with_features(*map(np.stack, zip(*own, strict=True)))
 
 
 def open_encoder(spec: EncoderSpec, device: str = "cpu", precision: Precision = "int8") -> Encoder:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from zhcap.captioning.captioner import Captioner
 from zhcap.captioning.inputs import gather
+from zhcap.captioning.reading import Reader
 from zhcap.common import progress
 from zhcap.common.files import StrPath
 from zhcap.data.photos import describe_failure
@@ -23,9 +24,12 @@ from zhcap.retrieval.changes import (
     respelt,
     stat_file,
 )
+from zhcap.retrieval.completing import read_writing, update_notes
 from zhcap.retrieval.describing import describe_files
 from zhcap.retrieval.drives import Drives
+from zhcap.retrieval.notes import Sidecars
 from zhcap.retrieval.store import Content, File, Store, index_folder
+from zhcap.retrieval.twins import has_better_twin, spare_paths
 
 
 def update_index(
@@ -33,12 +37,14 @@ def update_index(
     index: StrPath | None,
     load: Callable[[], Captioner],
     captioner: str | None = None,
+    detailed: bool = False,
+    ocr: bool | None = None,
 ) -> IndexUpdate:
     """`load` is called only if some photo needs describing.
 
     With `captioner`, the `captioner_id` of that model, other models' captions are written again.
     """
-    root = Path(photos).resolve()
+    root, reader = Path(photos).resolve(), Reader(ocr)
     if root.is_file():
         raise DataError(f"{photos} is a file; give the folder that holds the photos")
     if not root.is_dir():
@@ -50,7 +56,7 @@ def update_index(
             "until 'zhcap index --forget' drops them"
         )
     with _writable(index_folder(index), create=True) as store:
-        update = _Update(store, root, captioner).run(paths, load)
+        update = _Update(store, root, captioner, detailed, reader).run(paths, load)
     try:  # Now, so that a later search works offline.
         TextTower().prepare()
     except DownloadError as error:
@@ -60,10 +66,13 @@ def update_index(
 
 def forget(photos: StrPath, index: StrPath | None) -> IndexUpdate:
     """Drop a folder's entries, whether or not it still exists."""
-    with _writable(index_folder(index), create=False) as store, store.transaction(writing=True):
-        files = store.files_below(os.fsencode(Path(photos).resolve()))
-        store.remove(file.path for file in files)
-        return IndexUpdate(str(store.folder), store.count(), removed=len(files))
+    with _writable(index_folder(index), create=False) as store:
+        with store.transaction(writing=True):
+            files = store.files_below(os.fsencode(Path(photos).resolve()))
+            store.remove(file.path for file in files)
+            update = IndexUpdate(str(store.folder), store.count(), removed=len(files))
+        store.scrub()
+        return update
 
 
 @contextmanager
@@ -71,7 +80,7 @@ def _writable(folder: Path, create: bool) -> Iterator[Store]:
     if folder.is_file():
         raise DataError(f"{folder} is a file; --index takes a folder")
     if create:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
     else:
         Store(folder).close()  # Refused here, before the lock makes the folder.
     try:
@@ -83,22 +92,34 @@ def _writable(folder: Path, create: bool) -> Iterator[Store]:
 
 
 class _Update:
-    def __init__(self, store: Store, root: Path, captioner: str | None) -> None:
-        self.store, self.result = store, IndexUpdate(str(store.folder))
+    def __init__(
+        self, store: Store, root: Path, captioner: str | None, detailed: bool, reader: Reader
+    ) -> None:
+        self.store, self.root, self.result = (
+            store,
+            os.fsencode(root),
+            IndexUpdate(str(store.folder)),
+        )
         with store.transaction():
-            self.stored = {file.path: file for file in store.files_below(os.fsencode(root))}
+            self.stored = {file.path: file for file in store.files_below(self.root)}
             self.outdated = store.captioned_by_others(captioner) if captioner else set()
             self.drives = Drives(store)
-        self.captioner = captioner
+        self.captioner, self.detailed, self.reader = captioner, detailed, reader
+        self.sidecars = Sidecars()
 
     def run(self, paths: Sequence[Path], load: Callable[[], Captioner]) -> IndexUpdate:
+        listed = set(map(os.fsencode, paths))
         with self.store.transaction(writing=True):
             checked = map(self._new_or_changed, progress.track(paths, "Checking", len(paths)))
             # Moves come first, while the entries of the old paths are still there to be reused.
             pending = self._reuse_entries(list(filter(None, checked)))
-            self._remove_gone(set(map(os.fsencode, paths)))
+            self._remove_gone(listed)
+            self.store.remove(spare_paths(self.store.files_with_copies()))
+        self._complete(listed - {file.path for file in pending})
         if pending:
             self._describe(pending, load())
+        if self.result.removed or self.result.changed:
+            self.store.scrub()
         with self.store.transaction():
             self.result.photos = self.store.count()
         return self.result
@@ -110,6 +131,9 @@ class _Update:
             if stored and is_unchanged(file, stored) and file.path not in self.outdated:
                 if (file.drive, file.volume) != (stored.drive, stored.volume):
                     self.store.set_place(file)
+                self.result.unchanged += 1
+                return None
+            if not stored and has_better_twin(file, self.store):
                 self.result.unchanged += 1
                 return None
             # Only a file of some entry's size can have its content, and is worth reading now.
@@ -124,7 +148,7 @@ class _Update:
         contents: dict[bytes, Content] = {}
         vacated: dict[bytes, list[bytes]] = defaultdict(list)
         for size, digest in {(file.size, file.digest) for file in files if file.digest}:
-            for copy, content in self.store.copies(size, digest):
+            for copy, content, _ in self.store.copies(size, digest):
                 if self.captioner in (None, content.captioner):
                     contents[digest] = content
                 vacated[digest] += [copy.path] if self.drives.is_gone(copy) else []
@@ -149,10 +173,22 @@ class _Update:
         self.store.remove(gone)
         self.result.removed, self.result.unreachable = len(gone), len(absent - gone)
 
+    def _complete(self, paths: set[bytes]) -> None:
+        with self.store.transaction():
+            stamps = self.store.sidecars_below(self.root)
+            files = (file for file in self.store.files_below(self.root) if file.path in paths)
+            stale = [file for file in files if stamps[file.path] != self.sidecars.stamp(file)]
+        if stale:
+            update_notes(self.store, stale, self.sidecars)
+        with self.store.transaction():
+            unread = self.store.unread_below(self.root, self.reader.least)
+        if unread := [file for file in unread if file.path in paths]:
+            self.result.read += read_writing(self.store, unread, self.reader)
+
     def _describe(self, files: list[File], captioner: Captioner) -> None:
         remaining = iter(files)
         with progress.bar("Indexing", len(files)) as advance:
-            for batch in describe_files(captioner, files):
+            for batch in describe_files(captioner, files, self.detailed, self.reader):
                 with self.store.transaction(writing=True):
                     for content in batch:
                         self._add(next(remaining), content)
@@ -168,7 +204,8 @@ class _Update:
                 return self._fail(file.path, "the file changed while it was read; index again")
         except OSError as error:
             return self._fail(file.path, describe_failure(error))
-        self.store.put(file, content)
+        self.store.put(file, content, self.sidecars.read(file))
+        self.result.read += content.text is not None
         return self._count(file)
 
     def _count(self, file: File) -> None:

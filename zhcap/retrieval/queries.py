@@ -2,7 +2,9 @@
 
 import math
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,15 +12,27 @@ from PIL import Image
 from zhcap.common.arrays import Array, unit
 from zhcap.encoders.features import BLANK
 from zhcap.encoders.image import Encoder
-from zhcap.encoders.text_tower import LENGTH, TextTower, spaced
+from zhcap.encoders.text_tower import LENGTH, TextTower
 from zhcap.errors import PhotoError, UsageError
-from zhcap.text.forms import HAN, normalize
+from zhcap.keywords.lexicon import shipped_lexicon
+from zhcap.models.tagging import concept_embeddings
+from zhcap.retrieval.concepts import named_in
+from zhcap.text.forms import HAN, is_punctuation, normalize
 from zhcap.text.scripts import to_simplified
 from zhcap.text.tokenizers import get_tokenizer
 
 MAX_CHARACTERS = 300
-_BY_CHARACTER = 0.3
+_BY_CHARACTER = 0.4
+_MOST_CONCEPTS = 8
+_LIKE_NONSENSE = 0.905
 QueryPhoto = Path | bytes | Image.Image
+
+
+class Meaning(NamedTuple):
+    embedding: Array
+    concepts: list[int]  # Those of the shipped lexicon that it names.
+    is_all_concepts: bool  # It has no other word.
+    says_something: bool
 
 
 def read_description(text: str) -> str:
@@ -36,11 +50,37 @@ def read_description(text: str) -> str:
     return to_simplified(normalize(text))
 
 
-def embed_description(tower: TextTower, text: str) -> Array:
+def understand(tower: TextTower, text: str) -> Meaning:
+    pieces = [(word, number) for word, number in named_in(text) if not is_punctuation(word)]
+    concepts = list(dict.fromkeys(number for _, number in pieces if number is not None))
+    embedding = _embed(tower, text)
+    if len(pieces) == len(concepts) == 1 and concepts[0] in concept_embeddings():
+        # The lexicon's own embedding weighs the two languages as suits this kind of thing.
+        embedding = unit(embedding + concept_embeddings()[concepts[0]])
+    says_something = bool(concepts) or embedding @ _nonsense(tower) < _LIKE_NONSENSE
+    is_all_concepts = bool(pieces) and all(number is not None for _, number in pieces)
+    return Meaning(embedding, concepts[:_MOST_CONCEPTS], is_all_concepts, bool(says_something))
+
+
+def with_english_names(text: str) -> str:
+    """一只猫在沙发上 → 一 只 cat 在 sofa 上. The tower reads a mixture, and knows English best."""
+    concepts = shipped_lexicon().concepts
+    words = (word if n is None else concepts[n].english or word for word, n in named_in(text))
+    return " ".join(words)
+
+
+@lru_cache(4)
+def _nonsense(tower: TextTower) -> Array:
+    """Text that means nothing to the tower all lands in one place, fairly near to every photo."""
+    return _embed(tower, "qxzvk")
+
+
+def _embed(tower: TextTower, text: str) -> Array:
     """Chinese is read by word and also by character, which makes up for a wrong or rare word."""
-    readings = [(spaced(text), 1 - _BY_CHARACTER)]
+    readings = [(text, 1.0)]
     if HAN.search(text):
-        readings.append((" ".join(get_tokenizer("char").split(text)), _BY_CHARACTER))
+        by_character = " ".join(get_tokenizer("char").split(text))
+        readings = [(with_english_names(text), 1 - _BY_CHARACTER), (by_character, _BY_CHARACTER)]
     parts: list[str] = []
     weights: list[float] = []
     for reading, weight in readings:

@@ -22,12 +22,35 @@ _HIERARCHIES = {
 }
 # What has been merged, so that the next run skips the photo and brings back no deleted keyword.
 _MERGED = Property("zhcap", "urn:zhcap:xmp:1/", "merged", "Bag")
+_TITLE = Property("dc", DUBLIN_CORE, "title", "Alt")
+_PEOPLE = Property(
+    "Iptc4xmpExt", "http://iptc.org/std/Iptc4xmpExt/2008-02-29/", "PersonInImage", "Bag"
+)
+_DATES = (
+    Property("exif", "http://ns.adobe.com/exif/1.0/", "DateTimeOriginal", ""),
+    Property("photoshop", "http://ns.adobe.com/photoshop/1.0/", "DateCreated", ""),
+    Property("xmp", "http://ns.adobe.com/xap/1.0/", "CreateDate", ""),
+)
 _SIMPLIFIED = ("zh-CN", "zh", "zh-Hans", "zh-Hans-CN", "zh-SG")
 _TRADITIONAL = ("zh-TW", "zh", "zh-Hant", "zh-Hant-TW", "zh-HK", "zh-MO")
 
 
 def is_merged(sidecar: Packet, description: bool) -> bool:
     return ("description" if description else "keywords") in sidecar.texts(_MERGED)
+
+
+def written_in(packet: Packet) -> list[str]:
+    """Its titles, descriptions, keywords and people, in every language."""
+    fields = _TITLE, _DESCRIPTION, _TIFF_DESCRIPTION, SUBJECT, _PEOPLE
+    texts = [text for field in fields for text in packet.texts(field)]
+    for field, separator in _HIERARCHIES.items():
+        texts += [word for path in packet.texts(field) for word in path.split(separator)]
+    return list(filter(is_by_a_person, texts))
+
+
+def dates_in(packet: Packet) -> list[str]:
+    """When the photo was taken, the surest field first."""
+    return [text for field in _DATES for text in packet.texts(field)]
 
 
 def merge(
