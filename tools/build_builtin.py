@@ -16,7 +16,14 @@ from builtin_corpus import write_corpus
 import zhcap
 from zhcap.common.files import ASSETS
 from zhcap.config import parse_assignments
+from zhcap.models.card import CARD
 from zhcap.models.manifest import MANIFEST, read_manifest
+
+# The run's card knows only the two files that the corpus was gathered into.
+SOURCES = (
+    "docs/builtin.md, in zhcap's source, credits each source and gives its terms. Flickr8k and "
+    "most of the other pictures are offered for research and education only."
+)
 
 
 def install(run: Path) -> None:
@@ -26,6 +33,8 @@ def install(run: Path) -> None:
     target.mkdir()
     for name in names:
         shutil.copyfile(run / name, target / name)
+    card = (run / CARD).read_text("utf-8").replace("## Data\n", f"## Data\n\n{SOURCES}\n", 1)
+    (target / CARD).write_text(card, "utf-8")
 
 
 def main() -> None:

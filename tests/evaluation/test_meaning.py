@@ -142,7 +142,7 @@ def test_cocos_instances_match_by_id_or_by_name():
         "images": [{"id": n, "file_name": f"COCO_val2014_{n:012}.jpg"} for n in (1, 2, 3)],
         "annotations": [
             {"image_id": photo, "category_id": kind, "segmentation": [[0.5, 1]]}
-            for photo, kind in ((1, 18), (1, 18), (1, 34), (2, 1))
+            for photo, kind in ((1, 18), (1, 18), (1, 34), (2.0, 1))
         ],
         "categories": [
             {"id": n, "name": w} for n, w in ((1, "person"), (18, "dog"), (34, "frisbee"))

@@ -57,6 +57,12 @@ def test_seeds_make_one_row_with_the_sample_deviation():
     assert spread == pytest.approx({"mean": mean, "sd": sd, "runs": 2})
 
 
+def test_files_with_no_name_are_never_seeds():
+    printed = score("nic-0.json", "nic-0.json", "lr=0.1.json", "--table=markdown").stdout
+    names = [row[0] for row in rendered_rows(printed)]
+    assert names == ["System", "nic-0.json", "nic-0.json (2)", "lr=0.1.json"]
+
+
 def test_a_name_stays_text():
     name = "[a]_b_ | *c* 5% & \\d\n#<i>"
     results = zhcap.compare([RUNS["nic-0"]], REFERENCES, names=[name])

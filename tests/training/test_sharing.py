@@ -129,6 +129,16 @@ def test_the_card_has_the_data_scores_and_recipe_but_no_path(toy, toy_model, toy
     assert f"| Validation | {scores.images} |" in text
 
 
+def test_the_card_credits_a_known_data_set_and_gives_its_terms(toy, toy_model):
+    shutil.copytree(toy_model, "run", ignore=shutil.ignore_patterns("README.md"))
+    shutil.copytree(toy / "images", "flickr/images")
+    shutil.copy(toy / "captions.csv", "flickr/flickr8kzhc.caption.txt")
+    recipe = yaml.safe_load(Path("run/config.yaml").read_bytes()) | {"data": "flickr"}
+    Path("run/config.yaml").write_text(json.dumps(recipe))
+    zhcap.train(out="run", resume=True)
+    assert "research and education only" in Path("run/README.md").read_text("utf-8")
+
+
 def test_evaluate_adds_to_the_card_and_keeps_its_authors_words(toy_model):
     shutil.copytree(toy_model, "run")
     card = Path("run/README.md")

@@ -24,6 +24,17 @@ def named_files(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[st
     return systems
 
 
+def with_default_names(systems: Sequence[tuple[str | None, Path]], short: bool) -> list[str]:
+    """A file with no name goes by its path, or its stem; it is never taken for another's seed."""
+    short = short and len({path.stem for _, path in systems}) == len(systems)
+    taken, names = {name for name, _ in systems}, []
+    for number, (name, path) in enumerate(systems, 1):
+        own = path.stem if short else str(path)
+        names.append(name or (f"{own} ({number})" if own in taken else own))
+        taken.add(names[-1])
+    return names
+
+
 def _files(pattern: str) -> list[Path]:
     """No shell expands a pattern that follows NAME=."""
     if os.path.exists(pattern) or glob.escape(pattern) == pattern:

@@ -56,7 +56,7 @@ def score(
     from msgspec.structs import astuple
 
     from zhcap.cli import tables
-    from zhcap.cli.named_systems import named_files
+    from zhcap.cli.named_systems import named_files, with_default_names
     from zhcap.evaluation.pairing import References
     from zhcap.evaluation.systems import score_systems
 
@@ -66,16 +66,14 @@ def score(
         raise DataError(f"there is no folder {images}; check --images")
     systems = named_files(captions, names or ())
     paths = [path for _, path in systems]
-    alike = len({path.stem for path in paths}) < len(paths)
-    if table:
-        given = [name or (str(path) if alike else path.stem) for name, path in systems]
-    else:
-        given = [name or (str(path) if len(paths) > 1 else "") for name, path in systems]
+    is_anonymous = len(systems) == 1 and not (table or systems[0][0])
+    given = [] if is_anonymous else with_default_names(systems, short=bool(table))
     references = References(refs, options.columns) if refs else None
-    results = score_systems(paths, references, options, [name or None for name in given])
+    results = score_systems(paths, references, options, given)
     if report:
         from zhcap.visualize.report import Report, photos_of
 
+        alike = len({path.name for path in paths}) < len(paths)
         shown = [name or (str(path) if alike else path.name) for name, path in systems]
         page = Report(results, shown, references.texts if references else {})
         page.write(report, photos_of(page.photos, refs, images, options.columns))

@@ -39,8 +39,8 @@ def report(results: Sequence[Scores], per_photo: Path | None, display: Display) 
         _write_per_photo(results, per_photo)
     for result in results:
         result.per_photo = None
-        for note in result.notes:
-            log.warning("%s%s", f"{result.system}: " if result.system else "", note)
+    for system, note in dict.fromkeys((r.system, note) for r in results for note in r.notes):
+        log.warning("%s%s", f"{system}: " if system else "", note)
     if display.as_json:
         print(writers.to_json(results if len(results) > 1 else results[0]))
         return
@@ -83,7 +83,7 @@ def _write_per_photo(results: Sequence[Scores], file: Path) -> None:
 
 def _print_scores(results: Sequence[Scores]) -> None:
     metrics = labels.measured(results)
-    rows = [["", *(one_line(result.system or "Score (95% interval)") for result in results)]]
+    rows = [["", *(_heading(results, number) for number in range(len(results)))]]
     rows += [[label, *(_cell(r, key) for r in results)] for key, label in metrics.items()]
     for runs in by_system(results).values():
         if spreads := runs[0].over_seeds:
@@ -93,6 +93,13 @@ def _print_scores(results: Sequence[Scores]) -> None:
         _add_column(rows, ["Human ceiling", *(labels.number(ceiling.get(key)) for key in metrics)])
     _print_columns([*rows, *labels.other_rows(results)])
     print(*labels.length_footnotes(results), results[0].signature, sep="\n")
+
+
+def _heading(results: Sequence[Scores], number: int) -> str:
+    result = results[number]
+    run = sum(other.system == result.system for other in results[: number + 1])
+    name = one_line(result.system or "Score (95% interval)")
+    return f"{name}, run {run}" if result.over_seeds else name
 
 
 def _add_column(rows: list[Row], cells: Row) -> None:

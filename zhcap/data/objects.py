@@ -86,7 +86,7 @@ def _from_table(entries: Iterable[Entry]) -> Objects:
 
 def _from_instances(path: Path, text: str) -> Objects:
     try:
-        found = msgspec.json.decode(text, type=_Instances)
+        found = msgspec.json.decode(text, type=_Instances, strict=False)  # An id may be 1.0.
     except (msgspec.DecodeError, RecursionError) as error:
         raise DataError(
             f"{path} is not one of COCO's instance files ({error}); give instances_*.json"

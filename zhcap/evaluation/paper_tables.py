@@ -12,6 +12,7 @@ from zhcap.records import Recalls, Scores
 
 STYLES = ("markdown", "latex")
 _LEVEL = 0.05
+_HEADINGS = labels.METRICS | {"content_precision": "Content P", "content_recall": "Content R"}
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -81,7 +82,7 @@ def score_table(results: Sequence[Scores], metrics: Sequence[str] = ()) -> Table
     if ceiling := results[0].human_ceiling:
         human = (Cell(labels.number(ceiling.get(key))) for key in keys)
         rows.append([Cell("Human ceiling"), *[Cell("")] * has_seeds, *human])
-    header = ["System", *["Seeds"] * has_seeds, *(labels.METRICS[key] for key in keys)]
+    header = ["System", *["Seeds"] * has_seeds, *(_HEADINGS[key] for key in keys)]
     return Table(header, rows, notes, results[0].signature)
 
 

@@ -19,7 +19,7 @@ def score_systems(
     systems: Sequence[Source],
     references: Source | References | None,
     options: ScoreOptions,
-    names: Sequence[str | None] = (),
+    names: Sequence[str] = (),
     files: Mapping[str, PhotoFile | None] | None = None,
 ) -> list[Scores]:
     """`files` are the photos for CLIPScore, where the caller has found them already."""
