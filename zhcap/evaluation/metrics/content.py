@@ -14,16 +14,16 @@ from zhcap.evaluation.metrics.shares import harmonic_mean, percent
 from zhcap.evaluation.metrics.terms import terms
 from zhcap.keywords.lexicon import shipped_lexicon
 
-Terms = frozenset[str]
+Terms = tuple[str, ...]  # With no repeats. A set would take several times the memory.
 _BROADER_CREDIT = 0.5  # For 金毛犬, where the other side says only 狗.
 
 
 class ContentWords:
     def __init__(self, references: Iterable[Sequence[str]]) -> None:
-        self.references = [[frozenset(terms(text)) for text in group] for group in references]
+        self.references = [list(map(_distinct_terms, group)) for group in references]
 
     def statistics(self, captions: Sequence[str]) -> Array:
-        return statistics([frozenset(terms(text)) for text in captions], self.references)
+        return statistics(list(map(_distinct_terms, captions)), self.references)
 
     @staticmethod
     def reduce(totals: Array) -> dict[str, Array]:
@@ -43,11 +43,15 @@ def statistics(captions: Sequence[Terms], references: Sequence[Sequence[Terms]])
     rows = np.zeros((len(captions), 3))
     for row, (said, group) in enumerate(zip(captions, references, strict=True)):
         if wanted := [term for reference in group for term in reference]:
-            rows[row] = _borne_out(list(said), frozenset(wanted)), _borne_out(wanted, said), 1
+            rows[row] = _borne_out(said, set(wanted)), _borne_out(wanted, set(said)), 1
     return rows
 
 
-def _borne_out(own: Sequence[str], other: Terms) -> float:
+def _distinct_terms(text: str) -> Terms:
+    return tuple(dict.fromkeys(terms(text)))
+
+
+def _borne_out(own: Sequence[str], other: set[str]) -> float:
     """The share of the terms that the other side says too, itself or by naming a kind of it."""
     implied = other.union(*(_broader(term, True) for term in other))
     credit = sum(
