@@ -65,7 +65,7 @@ def test_from_a_photo_to_a_data_set_by_keyboard_alone(page):
 
     plain = picture.screenshot()
     enter(page, page.locator(".keywords button").first)
-    expect(page.get_by_role("button", pressed=True)).to_contain_text("猫")
+    expect(page.locator(".keywords button").first).to_have_attribute("aria-pressed", "true")
     assert picture.screenshot() != plain
 
     enter(page, page.locator("article").get_by_label("Words to require"), "沙发，白色")

@@ -15,7 +15,7 @@ export const PHRASES = {
   include: ["必须包含的词", "Words to require"],
   exclude: ["不得包含的词", "Words to forbid"],
   name: ["名字", "Name"],
-  nameExample: ["咪咪，或 猫=咪咪", "咪咪, or 猫=咪咪"],
+  nameExample: ["如 猫=咪咪", "e.g. 猫=咪咪"],
   detailed: ["详细描述", "Detailed"],
   again: ["重新描述", "Caption again"],
 

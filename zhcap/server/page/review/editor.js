@@ -187,6 +187,7 @@ onPress(part(".take-theirs"), () => {
   discard(ids[place]);
 });
 part(".checked").onchange = ({ target }) => change({ checked: target.checked });
+part("details").ontoggle = ({ target }) => target.scrollIntoView({ block: "nearest" });
 part(".previous").onclick = () => goTo(place - 1);
 part(".next").onclick = () => goTo(place + 1);
 on("entries", render);
