@@ -27,7 +27,7 @@ def caption(toy, toy_model):
 @pytest.fixture
 def said(caption):
     record = json.loads(caption("--format=jsonl").stdout)
-    return record["caption"], [keyword["word"] for keyword in record["keywords"]]
+    return record["caption"], [k["word"] for k in record["keywords"] if k["probability"] > 0.5]
 
 
 def exiftool(*arguments):

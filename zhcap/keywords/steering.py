@@ -22,6 +22,9 @@ class Steering(NamedTuple):
     detailed: bool = False
 
 
+UNSTEERED = Steering()
+
+
 def excluded_concepts(lexicon: Lexicon, exclude: Sequence[str]) -> list[int]:
     """Those whose name holds an excluded word, and every kind of an excluded thing."""
     if not exclude:

@@ -10,7 +10,7 @@ from zhcap.encoders.features import FeatureSpec
 from zhcap.generation.stepper import Start, with_bias
 from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.slots import DETAILED, Slot, slot_rows, with_length
-from zhcap.keywords.steering import Steering, excluded_concepts, steered_slots
+from zhcap.keywords.steering import UNSTEERED, Steering, excluded_concepts, steered_slots
 from zhcap.keywords.tags import Chooser, Tags, tagger_table
 from zhcap.models.manifest import CaptionerManifest
 from zhcap.models.model import Encoded, Model
@@ -30,7 +30,7 @@ class CopyingModel(Model):
         words = manifest.vocabulary.words
         self._concept_of_token = np.array([self.lexicon.number.get(word, -1) for word in words])
 
-    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering) -> Encoded:
+    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering = UNSTEERED) -> Encoded:
         specs, settings = self.feature_specs, self.settings
         assert specs.regions and settings.length is not None
         embedding = batch[specs.pooled]

@@ -17,7 +17,7 @@ from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.open_vocabulary import OpenVocabulary
 from zhcap.keywords.renaming import rename
 from zhcap.keywords.slots import Slot
-from zhcap.keywords.steering import Steering, excluded_concepts
+from zhcap.keywords.steering import UNSTEERED, Steering, excluded_concepts
 from zhcap.models.manifest import WEIGHTS, CaptionerManifest, open_graphs
 from zhcap.models.migrations import keywords_with_channels
 from zhcap.text.grammar import is_searchable
@@ -64,7 +64,7 @@ class Model:
         pairs = zip(kinds, self.synonyms, strict=True)
         return np.array([bool(kind) or is_searchable(words[0]) for kind, words in pairs], bool)
 
-    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering) -> Encoded:
+    def encode(self, batch: Mapping[FeatureSpec, Array], steering: Steering = UNSTEERED) -> Encoded:
         feature_specs = self.feature_specs
         photos = pooled = batch[feature_specs.pooled]
         regions = batch[feature_specs.regions] if feature_specs.regions else None
