@@ -2,3 +2,4 @@
 encoder: inception
 decoder:
   fusion: c
+seed: 1 # As in cnic-ensemble.

@@ -2,3 +2,4 @@
 encoder: inception
 decoder:
   fusion: h
+seed: 2 # As in cnic-ensemble.

@@ -4,6 +4,7 @@ encoder: inception
 precision: float32
 vocabulary_threshold: 4
 decoder:
+  balanced: false
   fusion: hc
   embedding: 512
   hidden: 512
@@ -38,3 +39,4 @@ train:
 search:
   beam_size: 3
   length_penalty: 0
+consensus: 0

@@ -2,3 +2,4 @@
 encoder: inception
 decoder:
   fusion: x
+seed: 3 # As in cnic-ensemble.

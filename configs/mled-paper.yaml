@@ -5,6 +5,7 @@ regions: # Add --set regions.source=imported --set regions.path=FEATURES for the
   source: detector
   most: 50
 decoder:
+  balanced: false
   width: 512
   embedding: 512
   hidden: 512

@@ -41,6 +41,7 @@ class Schedule(Settings):
     hold: Whole = 0  # Further epochs before the first cut.
     clip_norm: Amount = 1.0
     clip_value: Amount = 0.0
+    averaging: Share = 0.0  # Keep a moving average of the weights, over this share of all steps.
     patience: Count = 3  # Epochs with no better validation loss before stopping.
     mixed_precision: bool = True  # bfloat16, where the processor has it.
 
@@ -180,8 +181,12 @@ class Recipe(Settings):
     init: str | None = None
     vocabulary_threshold: Whole = 4
     label_smoothing: Share = 0.0
+    # The weight of agreeing with similar photos' captions. Training also tries half, twice and 0.
+    consensus: Amount = 0.0
     tensorboard: bool = False
     decoder: dict[str, Any] = {}  # Checked against the architecture's own settings.
+    # An ensemble: one captioner for each, with these changes to `decoder` and a seed of its own.
+    members: Annotated[list[dict[str, Any]], Meta(max_length=16)] = []
     regions: RegionSettings = field(default_factory=RegionSettings)
     scst: SelfCriticalSettings = field(default_factory=SelfCriticalSettings)
     matcher: MatcherSettings = field(default_factory=MatcherSettings)

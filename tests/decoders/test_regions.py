@@ -144,7 +144,7 @@ def test_imported_features_train_with_no_photos(toy):
 def test_the_reward_is_the_scorers_cider_with_an_ending(toy):
     corpus = load_corpus(Recipe(data=str(toy)), None)
     tokenizer, items = get_tokenizer("jieba"), corpus.train
-    captions = [[corpus.vocabulary.encode(corpus.tokens[item][0])] for item in np.roll(items, 1)]
+    captions = [corpus.tokens[item][:1] for item in np.roll(items, 1)]
 
     def ended(text):
         return " ".join([*tokenizer.split(text, punctuation=False), "end"])

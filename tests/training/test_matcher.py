@@ -48,7 +48,7 @@ def test_weight_control_is_the_papers_sum(weighting):
 
 def test_the_hinge_turns_from_all_negatives_to_the_hardest():
     scores = torch.tensor([[0.5, 0.4, 0.6], [0, 1, 0], [0, 0, 1]])
-    hinge = Hinge(None, None, None, MatcherSettings(all_negatives=1))
+    hinge = Hinge(None, None, None, None, MatcherSettings(all_negatives=1))
     negative = ~torch.eye(3, dtype=torch.bool)
     assert hinge.loss(scores, negative).item() == pytest.approx(0.1 + 0.3)
     hinge.epoch = 1
@@ -78,3 +78,22 @@ def test_a_matcher_learns_the_toy_set_and_is_no_captioner(toy_matcher):
     )
     with pytest.raises(ModelError, match="is a matcher"):
         zhcap.load(toy_matcher)
+
+
+class OneOfTwo:
+    """A process's view of a job of two, given what the sum over both comes to."""
+
+    num_processes, device = 2, "cpu"
+
+    def __init__(self, index, total):
+        self.process_index, self.reduce = index, lambda *_: total
+
+
+def test_two_processes_see_all_the_negatives_of_a_batch():
+    table = torch.rand(7, 7, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    items, settings = np.arange(7), MatcherSettings(all_negatives=0)
+    views = [OneOfTwo(index, table.detach()) for index in (0, 1)]
+    hinges = [Hinge(None, lambda p, s: table[p][:, s], items, view, settings) for view in views]
+    shared, whole = sum(h(items) for h in hinges), hinges[0].loss(table, ~torch.eye(7).bool())
+    torch.testing.assert_close(shared, whole)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, table) for loss in (shared, whole)))

@@ -49,6 +49,8 @@ class Describer:
             raise UsageError("these models have different vocabularies; use --ensemble best")
         if options.rerank and self.lead.manifest.encoder != SIGLIP2:
             raise UsageError("--rerank needs a model on SigLIP 2, such as builtin; drop it")
+        if options.consensus and not self.lead.consensus:
+            raise UsageError(f"{self.lead.folder} has no consensus; drop --consensus")
         self.averaged = options.ensemble == "average" and len(models) > 1
         self.generators = [
             CaptionGenerator(m.manifest, options, self.steering)
@@ -149,6 +151,7 @@ class Describer:
     def _record(self, name: str, drafts: list[Draft], encoded: Encoded, row: int) -> Caption:
         options = self.options
         if not options.is_sampled:
+            drafts = self._with_consensus(drafts, encoded.keywords[row])
             drafts.sort(key=lambda draft: -draft.rank_score)
         finished = [self._finished(draft, encoded, row) for draft in drafts]
         if options.rerank:
@@ -177,6 +180,15 @@ class Describer:
         return Caption(
             name, caption, score, confidence, keywords, alternatives if options.n_best > 1 else None
         )
+
+    def _with_consensus(self, drafts: list[Draft], keywords: Array) -> list[Draft]:
+        consensus, asked = self.lead.consensus, self.options.consensus
+        weight = self.lead.manifest.consensus if asked is None else asked
+        if not consensus or not weight:
+            return drafts
+        bonuses = weight * consensus.agreement(keywords, [draft.words for draft in drafts])
+        pairs = zip(drafts, bonuses.tolist(), strict=True)
+        return [draft._replace(rank_score=draft.rank_score + bonus) for draft, bonus in pairs]
 
     def _finished(self, draft: Draft, encoded: Encoded, row: int) -> _Finished:
         confidence = self.lead.confidence(encoded, row, draft.words, draft.log_probability)

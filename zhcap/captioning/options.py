@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from zhcap.config import Settings, Whole
+from zhcap.config import Amount, Settings, Whole
 from zhcap.errors import UsageError
 from zhcap.generation.sampling import Sampling
 from zhcap.keywords.concept_table import ConceptTable
@@ -23,6 +23,7 @@ class CaptionOptions(Settings):
 
     beam_size: int | None = None
     length_penalty: float | None = None
+    consensus: Amount | None = None
     n_best: Annotated[int, Meta(ge=1, le=100)] = 1
     sample: bool = False
     temperature: float | None = None

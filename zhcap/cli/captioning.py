@@ -52,6 +52,7 @@ def caption(
     n_best: Annotated[int, Option(help="How many captions for each photo.")] = 1,
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
+    consensus: shared.Consensus = None,
     ensemble: shared.Ensemble = None,
     rerank: shared.Rerank = False,
     sample: Annotated[bool, Option("--sample", help="Draw captions at random.")] = False,

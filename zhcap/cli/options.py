@@ -39,6 +39,9 @@ Output = Annotated[Path | None, Option("-o", "--output", help="Write the caption
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 BeamSize = Annotated[int | None, Option(help="Default: the model's own.")]
 LengthPenalty = Annotated[float | None, Option(help="Rank by log probability / length^this.")]
+Consensus = Annotated[
+    float | None, Option(help="The weight of agreeing with similar training photos; 0 is none.")
+]
 Ensemble = Annotated[
     str | None, Option(help="Keep the best member's caption (default), or average at each word.")
 ]

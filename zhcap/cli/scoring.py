@@ -102,6 +102,7 @@ def evaluate(
     scorer: shared.ScorerName = "zhcap",
     beam_size: shared.BeamSize = None,
     length_penalty: shared.LengthPenalty = None,
+    consensus: shared.Consensus = None,
     ensemble: shared.Ensemble = None,
     rerank: shared.Rerank = False,
     detailed: shared.Detailed = False,
@@ -132,6 +133,7 @@ def evaluate(
     output_format = writers.choose_format(output_format, output, "jsonl")
     _check_outputs(output, per_photo, report, overwrite)
     decoding = {"beam_size": beam_size, "length_penalty": length_penalty, "ensemble": ensemble}
+    decoding["consensus"] = consensus
     options = parse(decoding | {"rerank": rerank, "detailed": detailed}, CaptionOptions)
     subject = open_subject(model, device, precision)  # type: ignore[arg-type]
     if isinstance(subject, StoredMatcher) and (output or per_photo or report or objects or clip):

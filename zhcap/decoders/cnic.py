@@ -3,6 +3,7 @@
 from typing import Literal
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 from zhcap.config import Amount, Count, Settings, Share
 from zhcap.decoders.base import Decoder, Inputs, Sizes, Tensors, for_each_hypothesis, lstm_step
@@ -21,6 +22,10 @@ class CnicSettings(Settings):
     dropout: Share = 0.3
     visual_dropout: Share = 0.5
     keyword_dropout: Share = 0.0
+    # V and W prime the LSTM as vectors of one length, and its output is normalised. Without
+    # this, as in the paper, the LSTM saturates, and a photo hardly shows in its state.
+    balanced: bool = True
+    priming_length: Amount = 2.0
     init_range: Amount = 0.0  # Above 0, every weight starts uniform within ± this.
 
 
@@ -29,10 +34,11 @@ class Cnic(Decoder):
 
     def __init__(self, settings: CnicSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
+        self.settings = settings
         self.widths = {"x": settings.embedding, "h": settings.hidden, "c": settings.hidden}
         self.visual = None
-        # Scale the projection by 1/√width: thousands of unit-variance inputs saturate the gates.
-        self.visual_gain = 4 / sizes.pooled**0.5
+        # Standardised features have a length of √width.
+        self.visual_gain = (settings.priming_length if settings.balanced else 4) / sizes.pooled**0.5
         if settings.fusion != "keywords":
             self.visual = nn.Sequential(
                 Standardize(sizes.pooled),
@@ -47,6 +53,7 @@ class Cnic(Decoder):
         self.embed = nn.Embedding(sizes.vocabulary, settings.embedding)
         self.lstm = nn.LSTM(settings.embedding, settings.hidden, batch_first=True)
         self.dropout = nn.Dropout(settings.dropout)
+        self.norm = nn.LayerNorm(settings.hidden) if settings.balanced else nn.Identity()
         self.predict = nn.Linear(settings.hidden, sizes.vocabulary)
 
         nn.init.normal_(self.embed.weight, std=0.3)
@@ -56,9 +63,16 @@ class Cnic(Decoder):
             for weight in self.parameters():
                 nn.init.uniform_(weight, -settings.init_range, settings.init_range)
 
+    def expect(self, frequencies: Tensor) -> None:
+        if self.settings.balanced:  # Or the LSTM would spend its range on producing them.
+            self.predict.bias.data.copy_(frequencies.log())
+
     def encode(self, inputs: Inputs) -> Tensors:
         """The priming step, t = −1. Its result (h, c) is all that the decoder keeps of a photo."""
-        keywords = self.keyword_dropout(inputs.keywords)
+        keywords = inputs.keywords
+        if self.settings.balanced:
+            keywords = self.settings.priming_length * functional.normalize(keywords)
+        keywords = self.keyword_dropout(keywords)
         x, h, c = (
             self.keywords[entry](keywords)
             if entry in self.keywords
@@ -74,12 +88,12 @@ class Cnic(Decoder):
 
     def step(self, word: Tensor, memory: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
         h, c = lstm_step(self.lstm, self.dropout(self.embed(word)), state)
-        return self.predict(self.dropout(h)), (h, c)
+        return self.predict(self.dropout(self.norm(h))), (h, c)
 
     def forward(self, words: Tensor, memory: Tensors, real: Tensor) -> Tensor:
         state = tuple(
             for_each_hypothesis(part, len(words))[None].float().contiguous() for part in memory
         )
         hidden = run_recurrent(self.lstm, self.dropout(self.embed(words)), state)
-        logits: Tensor = self.predict(self.dropout(hidden[real]))
+        logits: Tensor = self.predict(self.dropout(self.norm(hidden[real])))
         return logits

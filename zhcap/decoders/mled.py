@@ -14,6 +14,8 @@ from zhcap.decoders.attention import SelfAttention, SoftAttention, require_heads
 from zhcap.decoders.base import Sizes, Tensors
 from zhcap.networks.layers import Regions
 
+_LEVEL_SCALE = 0.2  # A level comes out of a LayerNorm, and at that scale saturates the gates.
+
 
 class MledSettings(AttendingSettings):
     """levels=1 is the paper's SLED, and pyramid=false its MLED-NF."""
@@ -23,6 +25,9 @@ class MledSettings(AttendingSettings):
     heads: Count = 8
     attention: Count = 64
     encoder_dropout: Share = 0.1
+    # Not in the paper: the levels are scaled like other models' regions, and each LSTM adds to
+    # the output of the one below. Without this, the input from below is amplified instead.
+    balanced: bool = True
 
     def __post_init__(self) -> None:
         require_heads(self.width, self.heads << (self.levels - 1))
@@ -64,17 +69,17 @@ class Mled(AttendingDecoder):
             SoftAttention(width, hidden, settings.attention) for _ in below
         )
         self.cells = nn.ModuleList(nn.LSTMCell(each + width, hidden) for each in below)
-        for cell, each in zip(self.cells, below, strict=True):
-            # Scale up the input from below, or it vanishes across three stacked LSTMs.
-            cell.get_parameter("weight_ih").data[:, :each] *= 6
-            cell.get_parameter("weight_ih").data[:, each:] *= 0.3
+        self.balanced = settings.balanced
+        if not self.balanced:
+            for cell, each in zip(self.cells, below, strict=True):
+                cell.get_parameter("weight_ih").data[:, :each] *= 6
+                cell.get_parameter("weight_ih").data[:, each:] *= 0.3
         self.readout = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), *self.readout)
 
     def remember(self, regions: Regions) -> Tensors:
         levels = self.encoder(regions)
-        return *levels, *(
-            a.get_submodule("keys")(p) for a, p in zip(self.attentions, levels, strict=True)
-        )
+        keys = [a.get_submodule("keys")(p) for a, p in zip(self.attentions, levels, strict=True)]
+        return *(level * _LEVEL_SCALE if self.balanced else level for level in levels), *keys
 
     def core(
         self, word: Tensor, padding: Tensor, memory: Tensors, state: Tensors
@@ -84,7 +89,8 @@ class Mled(AttendingDecoder):
         for level, (attention, cell) in enumerate(zip(self.attentions, self.cells, strict=True)):
             h, c = state[2 * level : 2 * level + 2]
             weights = attention(h, memory[self.lstms + level], padding).softmax(-1)
-            below, c = cell(torch.cat([below, weigh(weights, memory[level])], 1), (h, c))
-            new_state += [below, c]
+            h, c = cell(torch.cat([below, weigh(weights, memory[level])], 1), (h, c))
+            below = below + h if self.balanced and level else h
+            new_state += [h, c]
             looks.append(weights.detach())
         return below, (*new_state, torch.stack(looks).mean(0).flatten(0, 1))

@@ -35,7 +35,8 @@ def sample(
         rules.apply(scores, history)
         ended |= np.isneginf(scores).all(1)
         scores[ended] = 0
-        words = np.where(ended, BOUNDARY, choose(scores, settings, draws[:, position]))
+        words = np.full(len(rows), BOUNDARY)
+        words[~ended] = choose(scores[~ended], settings, draws[~ended, position])
         totals += scores[np.arange(len(rows)), words]
         history = np.column_stack([history, words])
         ended |= words == BOUNDARY

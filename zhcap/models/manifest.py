@@ -50,7 +50,9 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
 
 class CaptionerManifest(Manifest, kw_only=True, frozen=True):
     decoder: dict[str, Any]
+    members: list[dict[str, Any]] = []  # Of an ensemble: how each one's `decoder` differs.
     search: SearchSettings
+    consensus: float = 0.0  # Its weight; above 0, the model has that file.
     keyword_head: str
     keyword_encoder: EncoderSpec | None = None
     bridge: BridgeSettings | None = None

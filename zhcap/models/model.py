@@ -12,6 +12,7 @@ from zhcap.common.arrays import Array, sigmoid
 from zhcap.encoders.features import FeatureSpec
 from zhcap.encoders.sessions import Session
 from zhcap.errors import UsageError
+from zhcap.generation.consensus import Consensus
 from zhcap.generation.stepper import Arrays, Start
 from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.open_vocabulary import OpenVocabulary
@@ -39,6 +40,7 @@ class Model:
     def __init__(self, folder: Path, manifest: CaptionerManifest, own_words: Sequence[str]) -> None:
         self.folder, self.manifest = folder, manifest
         self.feature_specs, self._graphs = manifest.feature_specs, open_graphs(folder, manifest)
+        self.consensus = Consensus.load(folder) if manifest.consensus else None
         self.table: ConceptTable | None = None
         self.synonyms = [[manifest.keywords[index]] for index in manifest.content_keywords]
         if manifest.tagger or manifest.open_vocabulary:

@@ -14,10 +14,11 @@ from zhcap.decoders.base import Decoder, Inputs
 from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.slots import Slot, length_class, slot_rows, with_length
 from zhcap.networks.stand_in import StandIn
+from zhcap.text.vocabulary import POINTERS
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
 from zhcap.training.objectives import teacher_force
-from zhcap.training.offering import Offers
+from zhcap.training.offering import Offers, likely_slots
 
 _GROUP_SIZE = 64
 
@@ -65,14 +66,15 @@ class CopyingLoss(Objective):
         return torch.stack(losses).sum()
 
     def inputs(
-        self, owners: Array, slots: Sequence[Sequence[Slot]], lengths: Array | int
+        self, owners: Array, slots: Sequence[Sequence[Slot]], lengths: Array | int, room: int = 1
     ) -> Inputs:
+        """There are rows for at least `room` slots."""
         features = self.features[owners]
         is_photo = torch.from_numpy(owners < len(self.tagged)).to(features.device)
         photos = torch.where(is_photo[:, None], features, self.stand_in(features).float())
         parts = (
             with_length(photos.cpu().numpy(), lengths),
-            slot_rows(self.table, slots, max(1, *map(len, slots))),
+            slot_rows(self.table, slots, max(room, *map(len, slots))),
         )
         return Inputs(*(torch.from_numpy(part).to(features.device) for part in parts))
 
@@ -92,3 +94,20 @@ class CopyingLoss(Objective):
             self.network, self.network.encode(inputs), [[own] for own in tokens]
         )
         return functional.cross_entropy(logits, targets, reduction="sum")
+
+
+class CopyingPrompts:
+    """For self-critical training: photos, each offered its slots as it would be in captioning."""
+
+    def __init__(self, loss: CopyingLoss, least: float, length: int) -> None:
+        self.network, self._loss, self._least, self._length = loss.network, loss, least, length
+
+    def prompt(self, items: Array, training: bool) -> tuple[Inputs, Sequence[Sequence[str]]]:
+        slots = [likely_slots(self._loss.tagged[photo], self._least) for photo in items]
+        # With a row for every pointer, those that point at nothing cannot be drawn.
+        inputs = self._loss.inputs(items, slots, self._length, len(POINTERS))
+        return inputs, [[slot.word for slot in own] for own in slots]
+
+    def per_word(self, items: Array) -> Tensor:
+        captions = self._loss.captions_of(items)
+        return self._loss.forward(captions) / self._loss.weight(captions)

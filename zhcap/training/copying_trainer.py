@@ -28,12 +28,13 @@ from zhcap.records import TrainingResult
 from zhcap.specs import SIGLIP2
 from zhcap.text.vocabulary import POINTERS
 from zhcap.training.concepts import with_concepts
-from zhcap.training.copying_loss import CopyingLoss
+from zhcap.training.copying_loss import CopyingLoss, CopyingPrompts
 from zhcap.training.corpus_features import CorpusFeatures, spread
 from zhcap.training.offering import Offers
-from zhcap.training.packaging import captioner_manifest, write_summary
+from zhcap.training.packaging import captioner_manifest, search_settings, write_summary
 from zhcap.training.processes import Processes
 from zhcap.training.saving import export_copying_captioner
+from zhcap.training.self_critical import SelfCritical
 from zhcap.training.stages import Stages
 from zhcap.training.tagging import TaggerInputs, TaggerLoss, presence, read_labels
 from zhcap.training.transfer import inherit_weights
@@ -60,6 +61,8 @@ class CopyingTrainer(Stages):
         self.teaching_photos = np.array(tagged) if is_mostly_tagged else self.train_photos
         if not self.base and not len(self.val_photos):
             raise DataError("a new tagger needs photos; give --data, or start from --init builtin")
+        if recipe.scst.enabled and not (len(self.train_photos) and len(self.val_photos)):
+            raise DataError("--scst needs photos with captions for this model; give --data")
         self.labels = [
             read_labels(self.lexicon, captions, example.tags)
             for example, captions in zip(
@@ -83,6 +86,13 @@ class CopyingTrainer(Stages):
             features,
             stand_in,
         )
+        perplexity = self._reinforce(loss) if self.recipe.scst.enabled else self._imitate(loss)
+        if self.processes.is_main:
+            self._save(loss, tagger, stand_in, perplexity)
+        self.processes.process_group.barrier()
+
+    def _imitate(self, loss: CopyingLoss) -> float:
+        """Train the decoder with cross-entropy, and return its validation perplexity."""
         repeats = self.recipe.tagger.pair_repeats - 1
         train = [
             loss.captions_of(self.corpus.train),
@@ -90,9 +100,21 @@ class CopyingTrainer(Stages):
         ]
         val = loss.captions_of(self.val_photos if len(self.val_photos) else self.corpus.val)
         history = self.fit("captioner", loss, np.concatenate(train), val, self.recipe.train)
-        if self.processes.is_main:
-            self._save(loss, tagger, stand_in, math.exp(min(e.val_loss for e in history)))
-        self.processes.process_group.barrier()
+        return math.exp(min(epoch.val_loss for epoch in history))
+
+    def _reinforce(self, loss: CopyingLoss) -> float:
+        """Train the decoder on the photos' CIDEr, and return its validation perplexity."""
+        recipe, corpus = self.recipe, self.corpus
+        prompts = CopyingPrompts(loss, recipe.tagger.least, self._length(loss))
+        search = search_settings(recipe, corpus, self.base)
+        reward = SelfCritical(prompts, corpus, recipe.tokenizer, search, recipe.scst)
+        self.fit("self-critical", reward, self.train_photos, self.val_photos, recipe.train)
+        return self.perplexity(loss, loss.captions_of(self.val_photos))
+
+    def _length(self, loss: CopyingLoss) -> int:
+        """The class of length that the model writes."""
+        usual = int(np.median(loss.lengths[loss.captions_of(self.corpus.train)]))
+        return usual if self.recipe.tagger.length is None else self.recipe.tagger.length
 
     def _new_tagger(self) -> Tagger:
         settings, concepts = self.recipe.tagger, len(self.table.concepts)
@@ -129,7 +151,8 @@ class CopyingTrainer(Stages):
 
     def _train_tagger(self, stage: str, photos: Array) -> Tagger:
         tagger, settings = self._new_tagger(), self.recipe.tagger
-        if len(photos) and len(self.val_photos):  # Sentences alone leave it as it was.
+        # Sentences alone leave it as it was, and so does self-critical training.
+        if len(photos) and len(self.val_photos) and not self.recipe.scst.enabled:
             loss = TaggerLoss(tagger, self.inputs, self.lexicon, self.labels, settings, len(photos))
             self.fit(stage, loss, photos, self.val_photos, settings.train)
         return tagger
@@ -216,10 +239,8 @@ class CopyingTrainer(Stages):
             loss.network, tagger, stand_in, example, regions, self.inputs.table
         )
         exported.files.update(self.table.files())
-        usual = int(np.median(loss.lengths[loss.captions_of(corpus.train)]))
-        length = usual if recipe.tagger.length is None else recipe.tagger.length
         manifest = msgspec.structs.replace(
             captioner_manifest(recipe, corpus, self.feature_specs, exported, self.base, None),
-            tagger=msgspec.structs.replace(recipe.tagger, length=length),
+            tagger=msgspec.structs.replace(recipe.tagger, length=self._length(loss)),
         )
         write_model(self.folder, manifest, exported.files)

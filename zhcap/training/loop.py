@@ -26,6 +26,9 @@ class Objective(nn.Module, ABC):
 
     network: nn.Module
     epoch = 0  # The loop keeps this up to date.
+    # Whether each process is given the whole of a batch, and returns its own part of the loss.
+    splits_batches = False
+    reward: float | None = None  # The last batch's, summed over its items, if it has one.
 
     @abstractmethod
     def forward(self, items: Array) -> Tensor:
@@ -49,8 +52,11 @@ def fit(
     accelerator: Accelerator,
     path: Path,
     report: Callable[[list[Epoch]], None] = lambda history: None,
+    is_trained: bool = False,
 ) -> list[Epoch]:
     """Train, going on from the checkpoint at `path` if any, and end on the best epoch's weights.
+
+    If the network `is_trained` already, its starting weights compete too, as epoch 0.
 
     All randomness is a function of the seed and the step's number, so a checkpoint needs no
     generator state, and a resumed run repeats an unbroken one exactly.
@@ -65,8 +71,15 @@ def fit(
     checkpoint = Checkpoint(path, objective.network, optimizer, accelerator.is_main_process)
     accelerator.wait_for_everyone()
     mixed = schedule.mixed_precision and has_bfloat16(accelerator.device)
-    saved_at = time.monotonic()
 
+    def end_epoch() -> None:
+        _reseed(seed, 0, accelerator.process_index)
+        checkpoint.end_epoch(steps, lambda: validate(objective, val, batch_size * 4, accelerator))
+        report(checkpoint.history)
+
+    if is_trained and not checkpoint.step and not checkpoint.history:
+        end_epoch()
+    saved_at = time.monotonic()
     with progress.bar(f"Training {path.stem}", steps * schedule.epochs) as advance:
         advance(checkpoint.step)
         while checkpoint.step < steps * schedule.epochs and checkpoint.stale < schedule.patience:
@@ -83,7 +96,7 @@ def fit(
                 for group in optimizer.param_groups:
                     group["lr"] = rate * (schedule.encoder_rate if group["encoder"] else 1)
                 with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=mixed):
-                    loss = shared(batch[accelerator.process_index :: processes])
+                    loss = shared(_own_part(objective, batch, accelerator))
                 # Gradients are averaged over processes, and each saw only its part of the batch.
                 loss = loss * processes / objective.weight(batch)
                 accelerator.backward(loss)
@@ -93,16 +106,25 @@ def fit(
                     nn.utils.clip_grad_value_(objective.parameters(), schedule.clip_value)
                 optimizer.step()
                 optimizer.zero_grad()
-                checkpoint.end_step(float(accelerator.reduce(loss.detach(), "mean")))
+                reward = objective.reward
+                if reward is not None:
+                    reward = float(accelerator.reduce(loss.new_tensor(reward), "sum")) / len(batch)
+                checkpoint.end_step(float(accelerator.reduce(loss.detach(), "mean")), reward)
+                if schedule.averaging:
+                    checkpoint.update_average(schedule.averaging * steps * schedule.epochs)
                 advance(1)
-            _reseed(seed, 0, accelerator.process_index)
-            checkpoint.end_epoch(steps, validate(objective, val, batch_size * 4, accelerator))
+            end_epoch()
             saved_at = time.monotonic()
-            report(checkpoint.history)
     objective.network.load_state_dict(checkpoint.best)
     objective.eval()
     accelerator.free_memory()
     return checkpoint.history
+
+
+def _own_part(objective: Objective, items: Array, accelerator: Accelerator) -> Array:
+    if objective.splits_batches:
+        return items
+    return items[accelerator.process_index :: accelerator.num_processes]
 
 
 def learning_rate(schedule: Schedule, step: int, epoch_steps: int) -> float:
@@ -156,7 +178,7 @@ def _optimizer(
 
 def validate(objective: Objective, items: Array, size: int, accelerator: Accelerator) -> float:
     objective.eval()
-    share = items[accelerator.process_index :: accelerator.num_processes]
+    share = _own_part(objective, items, accelerator)
     total = torch.zeros((), device=accelerator.device)
     with torch.no_grad():
         for first in range(0, len(share), size):

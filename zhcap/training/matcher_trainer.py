@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -40,17 +41,36 @@ class RankingLoss(Objective):
     For validation, the loss is the share of sentences whose own photo is not the best.
     """
 
-    def __init__(self, network: nn.Module, score: PairScores, photo_of: Array) -> None:
+    splits_batches = True
+
+    def __init__(
+        self, network: nn.Module, score: PairScores, photo_of: Array, accelerator: Accelerator
+    ) -> None:
         super().__init__()
         self.network, self.score, self.photo_of = network, score, photo_of
+        self.accelerator = accelerator
 
     def forward(self, items: Array) -> Tensor:
-        photos = self.photo_of[items]
+        photos, processes = self.photo_of[items], self.accelerator.num_processes
+        scores = self._all_scores(photos, items)
         if not self.training:
-            scores = in_blocks(self.score, photos, items)
-            return (scores.argmax(0).cpu() != torch.arange(len(items))).sum().to(scores)
-        scores = self.score(photos, items).float()
-        return self.loss(scores, torch.from_numpy(photos[:, None] != photos).to(scores.device))
+            misses = scores.argmax(0).cpu() != torch.arange(len(items))
+            return misses.sum().to(scores) / processes
+        loss = self.loss(scores, torch.from_numpy(photos[:, None] != photos).to(scores.device))
+        # Every process has the whole loss, but the gradient of its own rows alone.
+        return loss - loss.detach() * (1 - 1 / processes)
+
+    def _all_scores(self, photos: Array, sentences: Array) -> Tensor:
+        """Each process scores its share of the photos, and so sees every negative of the batch."""
+        accelerator = self.accelerator
+        rows = slice(accelerator.process_index, None, accelerator.num_processes)
+        own = torch.zeros(len(photos), len(sentences), device=accelerator.device)
+        if self.training:
+            own[rows] = self.score(photos[rows], sentences).float()
+        elif len(photos[rows]):
+            own[rows] = in_blocks(self.score, photos[rows], sentences)
+        others: Tensor = accelerator.reduce(own.detach(), "sum") - own.detach()
+        return own + others
 
     def loss(self, scores: Tensor, negative: Tensor) -> Tensor:
         """Scores [photos, sentences] have the true pairs on their diagonal."""
@@ -61,9 +81,14 @@ class Hinge(RankingLoss):
     """Triplet loss, equations 3 to 5. Hard negatives start late: at first they cause collapse."""
 
     def __init__(
-        self, network: nn.Module, score: PairScores, photo_of: Array, settings: MatcherSettings
+        self,
+        network: nn.Module,
+        score: PairScores,
+        photo_of: Array,
+        accelerator: Accelerator,
+        settings: MatcherSettings,
     ) -> None:
-        super().__init__(network, score, photo_of)
+        super().__init__(network, score, photo_of, accelerator)
         self.settings = settings
 
     def describe(self, loss: float) -> str:
@@ -164,7 +189,7 @@ class MatcherTrainer(Stages):
             )
             return scores
 
-        objective = Hinge(matcher, score, self.photo_of, self.settings)
+        objective = Hinge(matcher, score, self.photo_of, processes.accelerator, self.settings)
         self.fit("matcher", objective, self.train, self.val, self.recipe.train)
         return matcher, score, words
 
@@ -189,6 +214,6 @@ class MatcherTrainer(Stages):
             return cosines
 
         towers = nn.ModuleDict({"photo_tower": photo_tower, "text_tower": text_tower})
-        objective = Contrast(towers, cosine, self.photo_of)
+        objective = Contrast(towers, cosine, self.photo_of, processes.accelerator)
         self.fit("towers", objective, train, self.val, self.settings.tower_train)
         return towers, cosine

@@ -59,6 +59,12 @@ class CaptionLoss(Objective):
     def describe(self, loss: float) -> str:
         return f"perplexity {math.exp(loss):.2f}"
 
+    def prompt(self, items: Array, training: bool) -> tuple[Inputs, Sequence[Sequence[str]]]:
+        return self.inputs(items, training), [()] * len(items)
+
+    def per_word(self, items: Array) -> Tensor:
+        return self.train().forward(items) / self.weight(items)
+
     def forward(self, items: Array) -> Tensor:
         # Each photo is encoded once, for all its captions.
         memory = self.network.encode(self.inputs(items, self.training))

@@ -21,6 +21,10 @@ _REQUIRED_THING, _REQUIRED_WORD, _NAMED = 0.25, 0.12, 0.08
 _SEVERAL = frozenset("几 群 些 们 许多 很多 一些 排 串 堆 四 五 满".split())
 
 
+def likely_slots(tagged: Sequence[Slot], least: float) -> list[Slot]:
+    return [slot for slot in tagged if slot.present > least or slot is tagged[0]]
+
+
 class Offers:
     def __init__(self, lexicon: Lexicon, vocabulary: Vocabulary, labels: Sequence[Labels]) -> None:
         self.lexicon, self.ids, self.labels = lexicon, vocabulary.ids, labels
@@ -33,9 +37,7 @@ class Offers:
     def for_photo(
         self, tagged: Sequence[Slot], item: int, words: Sequence[str], draw: random.Random
     ) -> tuple[list[Slot], list[int]]:
-        least = draw.uniform(0.2, 0.5)
-        offered = [slot for slot in tagged if slot.present > least or slot is tagged[0]]
-        return self._write(offered, item, words, draw)
+        return self._write(likely_slots(tagged, draw.uniform(0.2, 0.5)), item, words, draw)
 
     def for_sentence(
         self, item: int, words: Sequence[str], draw: random.Random

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from zhcap.common.files import write_bytes
-from zhcap.config import BridgeSettings, Recipe
+from zhcap.config import BridgeSettings, Recipe, SearchSettings
 from zhcap.encoders.features import FeatureSpecs
 from zhcap.keywords.concept_table import CONCEPTS, ConceptTable
 from zhcap.keywords.lexicon import THINGS, Concept, shipped_lexicon
@@ -29,11 +29,14 @@ def captioner_manifest(
     exported: Exported,
     base: CaptionerManifest | None,
     bridge: BridgeSettings | None,
+    consensus: float = 0.0,
 ) -> CaptionerManifest:
     return CaptionerManifest(
         **_common_fields(recipe, corpus, features, exported),
         decoder=recipe.decoder,
-        search=msgspec.structs.replace(recipe.search, max_length=max_length(recipe, corpus, base)),
+        search=search_settings(recipe, corpus, base),
+        consensus=consensus,
+        members=recipe.members,
         keyword_head=recipe.keywords.head,
         keyword_encoder=features.keyword_cells.encoder if features.keyword_cells else None,
         bridge=bridge,
@@ -77,11 +80,14 @@ def _common_fields(
     }
 
 
-def max_length(recipe: Recipe, corpus: Corpus, base: CaptionerManifest | None) -> int:
-    """The recipe's; or else a little more than nearly every training caption needs."""
+def search_settings(
+    recipe: Recipe, corpus: Corpus, base: CaptionerManifest | None
+) -> SearchSettings:
+    """By default, captions may be a little longer than nearly every training caption."""
     lengths = [len(caption) for item in corpus.train for caption in corpus.tokens[item]]
     room = max(int(np.quantile(lengths, 0.995)) + 5, base.search.max_length if base else 0)
-    return recipe.search.max_length or min(room, MAX_TOKENS)
+    longest = recipe.search.max_length or min(room, MAX_TOKENS)
+    return msgspec.structs.replace(recipe.search, max_length=longest)
 
 
 def content_keywords(corpus: Corpus) -> list[int]:

@@ -27,6 +27,7 @@ from zhcap.models.locate import RUNS, model_folder
 from zhcap.models.manifest import MANIFEST, CaptionerManifest, read_manifest
 from zhcap.models.training_data import CONFIG, training_data
 from zhcap.text.tokenizers import get_tokenizer
+from zhcap.training.earlier_settings import stored_decoder, stored_recipe
 
 VERSION = 2  # Version 1 kept no record of its data, and split a small data set otherwise.
 MATCHER = "matcher"
@@ -35,7 +36,8 @@ MATCHER = "matcher"
 def plan_run(
     config: StrPath | None, changes: Mapping[str, Any], out: Path | None, resume: bool
 ) -> tuple[Recipe, Path]:
-    asked = merge(read_recipe(config) if config else {}, changes)
+    values = read_recipe(config) if config else {}
+    asked = merge(stored_recipe(values) if "format" in values else values, changes)
     if resume:
         stored = (
             p.parent for p in sorted(RUNS.glob(f"*/{CONFIG}"), key=lambda p: -p.stat().st_mtime)
@@ -88,6 +90,7 @@ def _read_run(folder: Path) -> dict[str, Any]:
     values = read_settings(folder / CONFIG)
     if values.get("format", VERSION) not in range(1, VERSION + 1):
         raise ZhcapError(f"{folder} was started by a newer zhcap; upgrade to resume it")
+    values = stored_recipe(values)
     # Earlier runs list settings for rewriting captions, which nothing reads now.
     if isinstance(stored := values.get("open_vocabulary"), dict):
         kept = OpenVocabularySettings.__struct_fields__
@@ -101,10 +104,9 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
     if not asked.get("init"):
         if self_critical:
             raise UsageError("--scst improves a trained model; name one with --init")
-        defaults = _default_recipe(asked.get("arch"))
-        return merge(
-            _shipped(defaults) | {"name": "", "arch": asked["arch"]} if defaults else {}, asked
-        )
+        arch = asked.get("arch", Recipe().arch)
+        defaults = _default_recipe(arch)
+        return merge(_shipped(defaults) | {"name": "", "arch": arch} if defaults else {}, asked)
     base = read_base(folder := model_folder(asked["init"]))
     _require_known(base.arch, stored=True)
     encoder = base.encoder.shipped_name or base.encoder.source
@@ -112,11 +114,16 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
     for key, value in fixed.items():
         if asked.get(key, value) != value:
             raise UsageError(f"{asked['init']} has the {key} {value}; drop --{key} to fine-tune it")
-    inherited = {**fixed, "decoder": base.decoder}
+    inherited = {
+        **fixed,
+        "decoder": stored_decoder(base.arch, base.decoder),
+        "members": base.members,
+    }
     for key in ("open_vocabulary", "regions", "tagger"):
         inherited[key] = msgspec.to_builtins(getattr(base, key) or {})
     if self_critical:  # A further stage of the same run, on the same data unless told otherwise.
         inherited |= msgspec.to_builtins({"search": base.search, "precision": base.precision})
+        inherited["consensus"] = base.consensus
         if not asked.get("data") and (data := training_data(folder)):
             source = msgspec.structs.asdict(data)
             inherited |= {"data": source.pop("path"), **source}
@@ -168,6 +175,16 @@ def _check(recipe: Recipe) -> None:
             raise UsageError(f"{recipe.arch} has a tagger of its own, which reads a grid of cells")
     elif not _reads_regions(recipe) and recipe.regions != RegionSettings():
         raise UsageError(f"{recipe.arch} reads no regions; choose another --arch")
+    if recipe.members and (
+        recipe.arch == MATCHER
+        or DECODERS[recipe.arch].copies_keywords
+        or recipe.keywords.head != "linear"
+        or recipe.open_vocabulary.enabled
+    ):
+        raise UsageError(
+            "an ensemble's members need the linear keyword head and no open vocabulary; "
+            "train them one by one, and repeat --model"
+        )
     if (recipe.regions.source == "imported") != bool(recipe.regions.path):
         raise UsageError("imported features need both regions.source=imported and regions.path")
 
@@ -182,15 +199,17 @@ def _complete(values: Mapping[str, Any]) -> Recipe:
     recipe = parse(merge(msgspec.to_builtins(Recipe()), values), Recipe)
     _check(recipe)
     if recipe.arch != MATCHER:
-        settings = parse(recipe.decoder, DECODERS[recipe.arch].settings_type, "decoder.")
-        recipe.decoder = msgspec.to_builtins(settings)
+        kind = DECODERS[recipe.arch].settings_type
+        recipe.decoder = msgspec.to_builtins(parse(recipe.decoder, kind, "decoder."))
+        for member in recipe.members:
+            parse(recipe.decoder | member, kind, "members.")
     if path := recipe.regions.path:
         recipe.regions = msgspec.structs.replace(recipe.regions, path=str(Path(path).resolve()))
     if recipe.data or not recipe.sentences:
         recipe.data = str(Path(recipe.data or default_data()).resolve())
     recipe.images = recipe.images and str(Path(recipe.images).resolve())
     recipe.sentences = [str(Path(file).resolve()) for file in recipe.sentences]
-    fusion = recipe.decoder.get("fusion", "")
+    fusion = "ensemble" if recipe.members else recipe.decoder.get("fusion", "")
     parts = [
         recipe.arch,
         "" if fusion == "visual" and _reads_regions(recipe) else fusion,

@@ -1,5 +1,6 @@
 """What training a captioner and training a matcher have in common."""
 
+import math
 from pathlib import Path
 
 import msgspec
@@ -17,7 +18,7 @@ from zhcap.training.corpus import load_corpus
 from zhcap.training.corpus_features import CorpusFeatures
 from zhcap.training.data_record import require_same_data
 from zhcap.training.epoch_log import EpochLog
-from zhcap.training.loop import Objective, fit
+from zhcap.training.loop import Objective, fit, validate
 from zhcap.training.processes import Processes
 from zhcap.training.runs import read_base, run_format
 
@@ -61,13 +62,25 @@ class Stages:
         return FeatureSpecs.of(encoder, settings if reads_regions else None, detector)
 
     def fit(
-        self, stage: str, objective: Objective, items: Array, val: Array, schedule: Schedule
+        self,
+        stage: str,
+        objective: Objective,
+        items: Array,
+        val: Array,
+        schedule: Schedule,
+        member: int = 0,
+        inherited: bool = True,
     ) -> list[Epoch]:
+        """Weights that are `inherited` under `init` stay, unless the stage improves on them."""
+
         def report(history: list[Epoch]) -> None:
             if self.processes.is_main:
                 self.epoch_log.record(stage, history)
-            if note := objective.describe(history[-1].val_loss):
-                log.info("Epoch %d: validation %s", len(history), note)
+            last = history[-1]
+            if note := objective.describe(last.val_loss):
+                if last.train_reward is not None:
+                    note += f"; training reward {100 * last.train_reward:.1f}"
+                log.info("Epoch %d: validation %s", last.epoch, note)
 
         if not self._is_checked:
             record = self.folder / CHECKPOINTS / "data.json"
@@ -75,8 +88,14 @@ class Stages:
             self.processes.agree(lambda: require_same_data(record, *data))
             self._is_checked = True
         path = self.folder / CHECKPOINTS / f"{stage}.safetensors"
-        accelerator = self.processes.accelerator
-        history = fit(objective, items, val, schedule, self.recipe.seed, accelerator, path, report)
+        how = schedule, self.recipe.seed + member, self.processes.accelerator
+        history = fit(objective, items, val, *how, path, report, inherited and bool(self.base))
+        if not min(history, key=lambda epoch: epoch.val_loss).epoch:
+            log.warning("No epoch of the %s stage beat its starting weights, so they stay.", stage)
         if self.processes.is_main:  # A stage that was done before a kill reports no epoch.
             self.epoch_log.record(stage, history)
         return history
+
+    def perplexity(self, likelihood: Objective, items: Array) -> float:
+        size, accelerator = self.recipe.train.batch_size, self.processes.accelerator
+        return math.exp(validate(likelihood, items, size, accelerator))

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -29,35 +30,50 @@ class Curve(NamedTuple):
 
 def read_curves(runs: Sequence[Path]) -> list[Curve]:
     """Each run is a folder or its curves.csv, and is named by as little of its path as will do."""
-    if len(runs) > len(COLOURS):
-        raise UsageError(f"one picture holds at most {len(COLOURS)} runs; draw them in groups")
+    _require_room(len(runs))
     files = [run / "curves.csv" if run.is_dir() else run for run in runs]
     paths = [file.parent if file.name == "curves.csv" else file for file in files]
     names = [path.resolve().name for path in paths]
-    return [
-        _read(file, name if names.count(name) == 1 else str(path))
+    curves = [
+        curve
         for file, name, path in zip(files, names, paths, strict=True)
+        for curve in _read(file, name if names.count(name) == 1 else str(path))
     ]
+    _require_room(len(curves))
+    return curves
 
 
-def _read(file: Path, name: str) -> Curve:
+def _require_room(count: int) -> None:
+    if count > len(COLOURS):
+        raise UsageError(f"one picture holds at most {len(COLOURS)} runs; draw them in groups")
+
+
+def _read(file: Path, name: str) -> list[Curve]:
+    """One curve, or one for each member of an ensemble."""
+    members = defaultdict(list)
     try:
-        table = csv.DictReader(read_text(file).splitlines(), restval="")
-        rows = [row for row in table if row["stage"] == "captioner"]
-        curve = Curve(name, _points(rows, "train_loss"), _points(rows, "val_loss"))
+        for row in csv.DictReader(read_text(file).splitlines(), restval=""):
+            if row["stage"].endswith("captioner"):
+                members[f"{name} {row['stage']}".removesuffix("captioner")[:-1]].append(row)
+        curves = [
+            Curve(label, _points(rows, "train_loss"), _points(rows, "val_loss"))
+            for label, rows in members.items()
+        ]
     except (KeyError, ValueError, csv.Error) as error:
         raise DataError(
             f"{file} is not a curves.csv as 'zhcap train' writes it; give a run's folder"
         ) from error
-    if not curve.validation:
+    if not curves or not all(curve.validation for curve in curves):
         raise DataError(
             f"{file} holds no perplexity; give a captioner's run that has finished an epoch of "
             "cross-entropy training"
         )
-    return curve
+    return curves
 
 
 def _points(rows: Sequence[dict[str, str]], column: str) -> list[Point]:
+    # A fine-tuning run starts at epoch 0, which has no training loss.
+    rows = [row for row in rows if row[column] or row["epoch"] != "0"]
     losses = sorted((int(row["epoch"]), float(row[column])) for row in rows)
     return [(epoch, math.exp(loss)) for epoch, loss in losses if 0 <= loss < _MOST_LOSS]
 

@@ -1,0 +1,4 @@
+# Self-critical training of cnic-hc-inception.
+init: runs/cnic-hc-inception
+scst:
+  enabled: true
