@@ -78,8 +78,8 @@ class SelfCriticalSettings(Settings):
     enabled: bool = False
     samples: Annotated[int, Meta(ge=1, le=100)] = 5  # For each photo.
     baseline: Literal["others", "greedy"] = "others"
-    temperature: Annotated[float, Meta(gt=0, le=10)] = 0.5  # The samples are drawn at it.
-    likelihood: Amount = 1.0  # The weight of cross-entropy on the references, beside the reward.
+    temperature: Annotated[float, Meta(gt=0, le=10)] = 1.0  # The samples are drawn at it.
+    likelihood: Amount = 0.5  # The weight of cross-entropy on the references, beside the reward.
 
     def __post_init__(self) -> None:
         if self.baseline == "others" and self.samples < 2:

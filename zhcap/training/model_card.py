@@ -21,6 +21,7 @@ from zhcap.evaluation.card_scores import describe_test, scores_text
 from zhcap.evaluation.options import ScoreOptions
 from zhcap.evaluation.paper_tables import escape_markdown
 from zhcap.evaluation.testsets import evaluate_examples
+from zhcap.generation.consensus import CONSENSUS
 from zhcap.models.card import CARD, scores_section
 from zhcap.models.manifest import Manifest, MatcherManifest, read_manifest
 from zhcap.records import Recalls, Scores, TrainingResult
@@ -49,7 +50,8 @@ def write_card(
         scores_section(title, scores_text(scores, manifest.name, title)) if scores else "",
         "## Limits",
         "It knows the scenes and the words of its training data, and can be fluently wrong about "
-        "others. It repeats that data's biases, and its vocabulary holds that data's words.",
+        "others. It repeats that data's biases, and its vocabulary holds that data's words"
+        + (", and its consensus their common phrases." if CONSENSUS in manifest.checksums else "."),
         "## Recipe",
         "Save this as a file for `zhcap train --config`. It names files without their folders.",
         f"```yaml\n{_yaml(settings)}```",

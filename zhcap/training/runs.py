@@ -122,8 +122,8 @@ def _with_defaults(asked: dict[str, Any]) -> dict[str, Any]:
     for key in ("open_vocabulary", "regions", "tagger"):
         inherited[key] = msgspec.to_builtins(getattr(base, key) or {})
     if self_critical:  # A further stage of the same run, on the same data unless told otherwise.
-        inherited |= msgspec.to_builtins({"search": base.search, "precision": base.precision})
-        inherited["consensus"] = base.consensus
+        kept = "search", "precision", "consensus"
+        inherited |= msgspec.to_builtins({key: getattr(base, key) for key in kept})
         if not asked.get("data") and (data := training_data(folder)):
             source = msgspec.structs.asdict(data)
             inherited |= {"data": source.pop("path"), **source}
