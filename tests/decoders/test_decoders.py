@@ -176,7 +176,7 @@ def test_each_fusion_primes_the_lstm_as_the_paper_says(fusion, x, h, c):
         if "V" in sources:
             value += decoder.visual_gain * decoder.visual(given.pooled)
         if "W" in sources:
-            value += decoder.keywords[name](given.keywords)
+            value += decoder.keywords[name](2 * given.keywords / given.keywords.norm(2, 1, True))
         return value
 
     state = entry("h", h)[None], entry("c", c)[None]
