@@ -66,7 +66,7 @@ class Benchmarks:
             float(baseline("smolvlm", *self.camera[:3]).output),
         )
         yield (
-            "Each of them, against SmolVLM-256M",
+            "A camera JPEG in a folder, against SmolVLM-256M",
             f"{ours:.3f} s",
             f"{theirs:.2f} s",
             f"{theirs / ours:.0f}×",
