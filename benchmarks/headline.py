@@ -60,7 +60,8 @@ class Headline:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch, self.work = options, scratch, options.work.resolve()
         self.small = sorted((options.data / "everyday" / "images").iterdir())
-        self.caption = [*ZHCAP, "caption", f"--model={options.model}"]
+        # No writing is read, as in the light install.
+        self.caption = [*ZHCAP, "caption", "--no-ocr", f"--model={options.model}"]
         self.camera = camera_photos(self.small[: options.photos], self.work / "camera")
         self.sample = self.camera[: options.sample]
         measure(*self.caption, self.small[0])  # The encoder is prepared once.

@@ -31,7 +31,7 @@ def describe(folder: str, *models: str) -> dict:
     named = [(photo.name, own) for photo, own in zip(photos, features, strict=True)]
     figures = {"version": onnxruntime.__version__}
     for name, model in zip(models, captioner.models, strict=True):
-        records = Describer([model], CaptionOptions()).records(named)
+        records = Describer([model], CaptionOptions(ocr=False)).records(named)
         figures[name] = {
             "captions": [record.caption for record in records],
             "keywords": [[keyword.word for keyword in record.keywords] for record in records],

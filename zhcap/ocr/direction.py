@@ -1,7 +1,5 @@
 """Plaques and inscriptions run from right to left, and a recogniser reads 頤和園 as 園和頤."""
 
-import rjieba
-
 from zhcap.text.forms import HAN
 from zhcap.text.scripts import to_simplified
 
@@ -17,4 +15,6 @@ def in_reading_order(text: str) -> str:
 
 def _in_words(text: str) -> int:
     """How many of its characters belong to words of two or more."""
+    import rjieba  # Slow to import, and most photos have no writing.
+
     return sum(len(word) for word in rjieba.cut(to_simplified(text), False) if len(word) > 1)
