@@ -33,6 +33,7 @@ BODY = [
         ([line("会议通知", 0.1, 0.15), *BODY], "会议通知"),
         ([line("图虫创意", 0.3), line("西湖", 0.1, 0.7)], "西湖"),
         (BODY, None),
+        ([line("最新", 0.1, 0.15), line("收藏夹", 0.09, 0.75), *BODY], None),
         (BODY[:3], None),
         ([line("五岳独尊", confidence=0.8)], None),
         ([line("五岳独尊", 0.2, confidence=0.8), line("泰山", 0.1, 0.7)], None),

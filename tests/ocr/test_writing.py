@@ -14,7 +14,8 @@ from signs import shop_sign, written
 
 import zhcap
 from zhcap.captioning import captioner as captioning
-from zhcap.captioning.reading import Reader, with_quotes
+from zhcap.captioning import describer
+from zhcap.captioning.reading import Reader, quotes_properly, with_quotes
 from zhcap.keywords.lexicon import shipped_lexicon
 from zhcap.keywords.slots import Slot
 from zhcap.models.model import Encoded
@@ -108,3 +109,23 @@ def test_the_phrase_gets_a_slot_even_when_all_are_taken():
     encoded = Encoded(*[None] * 5, slots=[full, full])
     first, second = with_quotes(encoded, [Keyword("西湖", 1), None]).slots
     assert first == [*full[:-1], Slot("“西湖”", None, required=True)] and second == full
+
+
+@pytest.mark.parametrize(
+    ("caption", "is_proper"),
+    [("一块刻着“西湖”的石碑。", True), ("一块石碑。", True), ("一个棕色的“西湖”。", False)],
+)
+def test_a_quotation_must_be_called_writing(caption, is_proper):
+    encoded = with_quotes(Encoded(*[None] * 5, slots=[[]]), [Keyword("西湖", 1)])
+    assert quotes_properly(caption, encoded, 0) == is_proper
+
+
+def test_a_phrase_with_no_proper_place_is_left_out(captioner, monkeypatch):
+    def is_not_offered(caption, encoded, row):
+        return not encoded.slots or all("“" not in slot.word for slot in encoded.slots[row])
+
+    monkeypatch.setattr(describer, "quotes_properly", is_not_offered)
+    _, sign = captioner.caption([CAT, shop_sign()])
+    assert (
+        sign.text == TEXT and sign.caption == captioner.caption(shop_sign(), ocr=False)[0].caption
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from zhcap.captioning.caption_fit import fit_bonus
 from zhcap.captioning.generator import CaptionGenerator, Draft
 from zhcap.captioning.options import CaptionOptions
-from zhcap.captioning.reading import Reader, Reading, with_quotes
+from zhcap.captioning.reading import Reader, Reading, quotes_properly, with_quotes
 from zhcap.common.arrays import Array
 from zhcap.data.photos import Photo
 from zhcap.encoders.features import FeatureSpec, PhotoFeatures, stack
@@ -99,8 +99,11 @@ class Describer:
     ) -> list[Caption]:
         """A picture's prominent phrase is one more keyword, which the caption may quote."""
         phrases = [p if p and not self._is_excluded(p.word) else None for _, p in readings]
-        encodings = [with_quotes(encoded, phrases) for encoded in encodings]
-        records = (self.captions if captions else self.keywords)(names, encodings)
+        quoting = [with_quotes(encoded, phrases) for encoded in encodings]
+        records = (self.captions if captions else self.keywords)(names, quoting)
+        for row in range(len(records)):
+            if records[row].error and phrases[row]:  # No draft found a proper place for it.
+                (records[row],) = self.captions([names[row]], [each.of(row) for each in encodings])
         for record, reading, phrase in zip(records, readings, phrases, strict=True):
             record.text = reading.text
             if phrase and record.keywords is not None:
@@ -158,6 +161,8 @@ class Describer:
             finished.sort(
                 key=lambda each: -each.rank_score - fit_bonus(each.text, encoded.embedding[row])
             )
+        finished = [each for each in finished if quotes_properly(each.text, encoded, row)]
+        finished.sort(key=lambda each: "“" not in each.text and not options.is_sampled)
         if options.detailed:
             finished.sort(key=lambda each: len(each.text) not in DETAILED_CHARACTERS)
         # A copied keyword and the next word may spell an excluded one between them.

@@ -1,5 +1,6 @@
 """Read the pictures of a batch that have writing, and offer the decoder a phrase to quote."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from zhcap.ocr.gate import WORTH_READING, is_private, writing_probability
 from zhcap.ocr.quoting import by_prominence, quotable
 from zhcap.records import Keyword
 from zhcap.text.vocabulary import POINTERS
+
+_INTRODUCED = re.compile("(?:[写印刻标题绣喷贴亮示配][着有]|[题名]为|题是|字)“")
 
 
 class Reading(NamedTuple):
@@ -69,6 +72,12 @@ def with_quotes(encoded: Encoded, phrases: Sequence[Keyword | None]) -> Encoded:
         for own, phrase in zip(encoded.slots, phrases, strict=True)
     ]
     return encoded._replace(slots=slots)
+
+
+def quotes_properly(caption: str, encoded: Encoded, row: int) -> bool:
+    """Whether any quotation is said to be writing: 写着“…”, and not 一个棕色的“…”."""
+    is_offered = encoded.slots and any(slot.word[0] == "“" for slot in encoded.slots[row])
+    return not is_offered or caption.count("“") == len(_INTRODUCED.findall(caption))
 
 
 def _read(photo: Photo) -> list[reader.Line] | None:

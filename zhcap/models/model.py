@@ -35,6 +35,10 @@ class Encoded(NamedTuple):
     synonym: Array | None = None  # Which word of each group to show, if not the first.
     slots: list[list[Slot]] | None = None  # What a decoder that copies keywords is offered.
 
+    def of(self, row: int) -> "Encoded":
+        """A batch of that photo alone."""
+        return Encoded._make(None if field is None else field[row : row + 1] for field in self)
+
 
 class Model:
     def __init__(self, folder: Path, manifest: CaptionerManifest, own_words: Sequence[str]) -> None:

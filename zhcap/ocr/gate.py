@@ -5,7 +5,7 @@ from functools import cache
 from zhcap.common.arrays import Array
 from zhcap.keywords.lexicon import shipped_lexicon
 
-WORTH_READING = 0.3  # The probability of writing. benchmarks/writing.py shows what it costs.
+WORTH_READING = 0.5  # The probability of writing. benchmarks/writing.py shows what it costs.
 # With every kind of each. All else that is flat, such as a chart or a ticket, has writing too.
 _WRITTEN_ON = "牌子", "石碑"
 _WORDLESS = (
@@ -15,6 +15,7 @@ _WORDLESS = (
 _PRIVATE = (
     "证件 银行卡 名片 聊天记录 电子邮件 登录页面 支付页面 快递单 化验单 处方 成绩单 简历".split()
 )
+_MAY_BE_PRIVATE = 0.2
 
 
 def writing_probability(tags: Array) -> Array:
@@ -23,7 +24,7 @@ def writing_probability(tags: Array) -> Array:
 
 
 def is_private(tags: Array) -> bool:
-    return bool(tags[_kinds_of(*_PRIVATE)].max() > WORTH_READING)
+    return bool(tags[_kinds_of(*_PRIVATE)].max() > _MAY_BE_PRIVATE)
 
 
 @cache

@@ -38,7 +38,7 @@ _WATERMARK = re.compile(
 
 def by_prominence(lines: Sequence[Line]) -> list[Line]:
     """Headings by size, and then the body text in reading order. Watermarks come last."""
-    usual = median(line.size for line in lines) if len(lines) >= _CROWD else 0
+    usual = _usual_size(lines)
 
     def rank(line: Line) -> tuple[bool, float]:
         return _is_watermark(line), -line.size if line.size > 1.25 * usual else 0
@@ -56,7 +56,9 @@ def quotable(lines: Sequence[Line]) -> Line | None:
     if not own:
         return None
     largest = max(line.size for line in own)
-    usual = median(line.size for line in lines) if len(lines) >= _CROWD else 0
+    usual = _usual_size(lines)
+    if usual and sum(line.size > 0.8 * largest for line in own) > 1:  # A page of many headings.
+        return None
     least = max(_LEAST_SIZE, _STANDS_OUT * usual, 0.85 * largest)
     fit = [line for line in own if line.size >= least and _is_phrase(line.text)]
     # A sign in two languages is quoted in Chinese.
@@ -64,6 +66,11 @@ def quotable(lines: Sequence[Line]) -> Line | None:
     if best is None or best.confidence < _SURE or _runs_on(best, own):
         return None
     return best._replace(text=best.text.rstrip("!。"))
+
+
+def _usual_size(lines: Sequence[Line]) -> float:
+    """That of the body text, or 0 where the lines are too few to have any."""
+    return median(line.size for line in lines) if len(lines) >= _CROWD else 0
 
 
 def _is_phrase(text: str) -> bool:
