@@ -129,3 +129,12 @@ def test_a_phrase_with_no_proper_place_is_left_out(captioner, monkeypatch):
     assert (
         sign.text == TEXT and sign.caption == captioner.caption(shop_sign(), ocr=False)[0].caption
     )
+
+
+@pytest.mark.parametrize("flag", ["--output=photos/all.csv", "--format=xmp", "--format=sidecar"])
+def test_no_other_output_nor_its_journal_holds_the_small_print(flag):
+    Path("photos").mkdir()
+    shop_sign().save("photos/sign.png")
+    call("caption", "photos", "--model=builtin", flag)
+    files = [file for file in Path("photos").iterdir() if file.suffix != ".png"]
+    assert files and not any(b"13800138000" in file.read_bytes() for file in files)

@@ -131,7 +131,8 @@ class FolderRun:
         for result in track(results, "Describing", len(photos)):
             if result.error:
                 self._fail(result.image, result.error)
-            yield result
+            # The journal copies each result, and must not keep writing that the output does not.
+            yield result if self.output_format == "jsonl" else replace(result, text=None)
 
     def _fail(self, name: str, cause: str) -> None:
         self.failed.append(Caption(name, error=cause))

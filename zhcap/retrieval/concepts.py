@@ -28,7 +28,7 @@ def named_in(text: str) -> list[tuple[str, int | None]]:
     """The text in pieces, each with its concept if it has one."""
     if HAN.search(text):
         return [(word, concept_of(word)) for word in segment(text, shipped_lexicon())]
-    words, pieces = re.findall(r"[\w'-]+", text), []
+    words, pieces = re.findall(r"[\w'-]+|\S", text), []
     while words:
         lengths = range(min(_LONGEST_ENGLISH, len(words)), 1, -1)
         length = next((n for n in lengths if is_visible(" ".join(words[:n]))), 1)

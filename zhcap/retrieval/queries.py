@@ -17,7 +17,8 @@ from zhcap.errors import PhotoError, UsageError
 from zhcap.keywords.lexicon import shipped_lexicon
 from zhcap.models.tagging import concept_embeddings
 from zhcap.retrieval.concepts import named_in
-from zhcap.text.forms import HAN, is_punctuation, normalize
+from zhcap.text.forms import HAN, normalize
+from zhcap.text.grammar import is_content_word, is_listed
 from zhcap.text.scripts import to_simplified
 from zhcap.text.tokenizers import get_tokenizer
 
@@ -51,13 +52,16 @@ def read_description(text: str) -> str:
 
 
 def understand(tower: TextTower, text: str) -> Meaning:
-    pieces = [(word, number) for word, number in named_in(text) if not is_punctuation(word)]
+    pieces = [piece for piece in named_in(text) if unicodedata.category(piece[0][0])[0] != "P"]
     concepts = list(dict.fromkeys(number for _, number in pieces if number is not None))
     embedding = _embed(tower, text)
     if len(pieces) == len(concepts) == 1 and concepts[0] in concept_embeddings():
         # The lexicon's own embedding weighs the two languages as suits this kind of thing.
         embedding = unit(embedding + concept_embeddings()[concepts[0]])
-    says_something = bool(concepts) or embedding @ _nonsense(tower) < _LIKE_NONSENSE
+    says_something = bool(concepts) or (
+        any(_is_a_word(tower, word) for word, _ in pieces)
+        and embedding @ _nonsense(tower) < _LIKE_NONSENSE
+    )
     is_all_concepts = bool(pieces) and all(number is not None for _, number in pieces)
     return Meaning(embedding, concepts[:_MOST_CONCEPTS], is_all_concepts, bool(says_something))
 
@@ -67,6 +71,13 @@ def with_english_names(text: str) -> str:
     concepts = shipped_lexicon().concepts
     words = (word if n is None else concepts[n].english or word for word, n in named_in(text))
     return " ".join(words)
+
+
+def _is_a_word(tower: TextTower, word: str) -> bool:
+    """One that could describe a photo. The tokenizer has few pieces for a real word or an emoji."""
+    if HAN.search(word):
+        return is_listed(word) and is_content_word(word)
+    return not word.isdigit() and len(tower.tokens(word)) <= 2
 
 
 @lru_cache(4)
