@@ -13,6 +13,7 @@ from browsing import compose, drop_from_disk, enter, visiting
 from PIL import Image
 from playwright.sync_api import expect
 from serving import CAT, MARKUP, indexed_album, serving
+from signs import shop_sign
 
 import zhcap
 from zhcap.data.dataset import load_dataset
@@ -214,6 +215,20 @@ def test_the_reasons_for_refusals_are_in_chinese_too(page):
     page.get_by_label("搜索已索引的照片").fill("？")
     page.keyboard.press("Enter")
     expect(page.get_by_text("请描述要找的照片")).to_be_visible()
+
+
+def test_a_result_says_why_it_matched_and_a_card_shows_the_writing(page):
+    page.get_by_text("Narrow the search").click()
+    page.get_by_label("In the folder").fill("相册")
+    enter(page, page.get_by_role("searchbox"), "onerror")
+    expect(page.locator("#hits .why").first).to_have_text(f"File name: {MARKUP}")
+    enter(page, page.get_by_label("Date taken"), "1999")
+    page.reload()
+    expect(page.locator("#search-note")).to_have_text("No indexed photo fits.")
+    shop_sign().save("sign.png")
+    page.locator("#files").set_input_files("sign.png")
+    page.get_by_text("Writing in the picture").click()
+    expect(page.locator(".writing p")).to_contain_text("订餐电话13800138000")
 
 
 def test_search_shows_photos_and_opens_one(page):

@@ -254,6 +254,13 @@ def test_search_finds_photos_and_no_other_file_is_served(client):
     assert "empty" in client.get("/api/search", params={"text": " "}).json()["error"]
 
 
+def test_search_takes_filters_and_says_why(client):
+    (disc,) = client.get("/api/search", params={"text": "圆形", "without": "猫"}).json()["hits"]
+    assert disc["matches"] == [{"source": "file", "text": "圆形"}]
+    assert not client.get("/api/search", params={"taken": "1999"}).json()["hits"]
+    assert "no folder" in client.get("/api/search", params={"folder": "别处"}).json()["error"]
+
+
 def test_the_description_is_whole(client):
     description = client.get("/openapi.json").json()
     schemas = description["components"]["schemas"]

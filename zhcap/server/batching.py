@@ -67,7 +67,8 @@ class Batcher:
     ) -> None:
         with _failing_together([job for job, _ in batch]):
             describer = self._describer(options)
-            records = describer.records([(job.photo.name, features) for job, features in batch])
+            named = [(job.photo.name, features) for job, features in batch]
+            records = describer.records(named, sources=[job.photo.photo for job, _ in batch])
             for (job, features), record in zip(batch, records, strict=True):
                 job.answer.set_result(
                     self._explainer.explain(describer, record, features)

@@ -47,6 +47,7 @@ class CaptionChoices(BaseModel, extra="forbid"):
     n_best: int = Field(1, ge=1, le=limits.MAX_BEAM, description="How many captions.")
     beam_size: int | None = Field(None, ge=1, le=limits.MAX_BEAM)
     traditional: bool = Field(False, description="Write Traditional characters.")
+    ocr: bool | None = Field(None, description="Read the writing, or not. Default: where it shows.")
 
     def options(self) -> CaptionOptions:
         return parse(self.model_dump(exclude={"image"}), CaptionOptions)

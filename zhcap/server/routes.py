@@ -103,9 +103,15 @@ def search_routes(served: Served) -> APIRouter:
         return index
 
     @router.get("/search", responses=answers(Found))
-    def search(text: str, top: Annotated[int, Query(ge=1, le=limits.MAX_HITS)] = 10) -> Response:
-        """The indexed photos that best match a description."""
-        hits = opened().search(text, top)
+    def search(
+        text: str = "",
+        top: Annotated[int, Query(ge=1, le=limits.MAX_HITS)] = 10,
+        taken: Annotated[str | None, Query(description="2021, 2021-10-03 or 2020..2021-06")] = None,
+        folder: Annotated[str | None, Query(description="A path, or a folder's name.")] = None,
+        without: Annotated[list[str] | None, Query(description="What must be absent.")] = None,
+    ) -> Response:
+        """The indexed photos that best match a description, or their own words."""
+        hits = opened().search(text, top, taken=taken, folder=folder, without=without or ())
         previews = [f"/api/photo?{urlencode({'image': h.image}, errors=_AS_BYTES)}" for h in hits]
         return as_json(Found(hits, previews, opened().matches_well(hits)))
 

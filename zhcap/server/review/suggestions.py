@@ -51,7 +51,10 @@ class Suggestions:
 
     def put(self, records: Iterable[tuple[str, str, Caption]]) -> None:
         """Each with its photo's id, and its stamp from before it was read."""
-        rows = [(id_, stamp, msgspec.json.encode(record)) for id_, stamp, record in records]
+        rows = [  # Without a picture's writing, which may be a secret.
+            (id_, stamp, msgspec.json.encode(msgspec.structs.replace(record, text=None)))
+            for id_, stamp, record in records
+        ]
         with self._lock, self._db:
             self._db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", rows)
 

@@ -114,10 +114,12 @@ export class Card {
   }
 
   show(answer) {
-    const { keywords, confidence } = answer.record;
+    const { keywords, confidence, text = [] } = answer.record;
     this.answer = answer;
     showConfidence(this.part(".confidence"), confidence);
     this.part(".keywords").replaceChildren(...keywords.map((each, i) => this.keyword(each, i)));
+    this.part(".writing").hidden = !text.length;
+    this.part(".writing p").textContent = text.join("\n");
     this.part(".hint").hidden = !answer.maps.length;
     this.part(".details").hidden = this.part("img").hidden = false;
     this.showMap(-1);

@@ -9,23 +9,28 @@ import { addCards, cards } from "./cards.js";
 
 const HITS = 12;
 const [note, list, viewer] = ["search-note", "hits", "viewer"].map(byId);
-const field = byId("search").elements.text;
+const FILTERS = ["taken", "folder", "without"];
+const fields = byId("search").elements;
+const field = fields.text;
 let request;
 
-async function search(text) {
-  remember({ q: text });
+async function search() {
+  const text = field.value.trim();
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, fields[name].value.trim()]));
+  const isAsked = Boolean(text) || Object.values(filters).some(Boolean);
+  remember({ q: text, ...filters });
   request?.abort();
   const { signal } = (request = new AbortController());
   for (const image of list.querySelectorAll("img")) URL.revokeObjectURL(image.src);
   list.replaceChildren();
-  say(note, text && "working");
-  if (!text) return;
+  say(note, isAsked ? "working" : "");
+  if (!isAsked) return;
   try {
-    const query = new URLSearchParams({ text, top: HITS });
+    const query = new URLSearchParams({ text, top: HITS, ...filters });
     const { hits, previews } = await call(`/api/search?${query}`, null, signal);
     const close = hits.filter((hit) => hit.close).length;
     list.replaceChildren(...hits.map((hit, i) => result(hit, previews[i], signal)));
-    say(note, close ? "someClose" : hits.length ? "poorMatch" : "emptyIndex", close);
+    say(note, close ? "someClose" : hits.length ? "poorMatch" : "noHits", close);
   } catch (error) {
     if (!signal.aborted) complain(note, error);
   }
@@ -39,6 +44,8 @@ function result(hit, preview, signal) {
   write(part(".text"), hit.caption ?? "");
   part(".name").textContent = name;
   part(".badge").hidden = !hit.close;
+  const [match] = hit.matches;
+  if (match) say(part(".why"), `${match.source}Match`, match.text);
   // An <img> cannot send the token, so the photo is fetched.
   async function load() {
     try {
@@ -78,10 +85,12 @@ function view({ image: source, caption }, file) {
 }
 
 field.value = recall("q");
-field.oninput = () => field.value || search("");
-onSubmit(byId("search"), () => search(field.value));
+for (const name of FILTERS) fields[name].value = recall(name);
+byId("search").querySelector("details").open = FILTERS.some((name) => fields[name].value);
+field.oninput = () => field.value || search();
+onSubmit(byId("search"), search);
 on("connected", ({ searchable }) => {
   byId("search").hidden = !searchable;
   byId("no-index").hidden = searchable;
-  if (searchable && !request && field.value) search(field.value);
+  if (searchable && !request) search();
 });
