@@ -16,6 +16,7 @@ from zhcap.encoders.text_tower import LENGTH, TextTower
 from zhcap.errors import PhotoError, UsageError
 from zhcap.keywords.lexicon import shipped_lexicon
 from zhcap.models.tagging import concept_embeddings
+from zhcap.retrieval.adapter import adapted
 from zhcap.retrieval.concepts import named_in
 from zhcap.text.forms import HAN, normalize
 from zhcap.text.grammar import is_content_word, is_listed
@@ -31,6 +32,7 @@ QueryPhoto = Path | bytes | Image.Image
 
 class Meaning(NamedTuple):
     embedding: Array
+    offset: float  # To take from each cosine.
     concepts: list[int]  # Those of the shipped lexicon that it names.
     is_all_concepts: bool  # It has no other word.
     says_something: bool
@@ -63,7 +65,11 @@ def understand(tower: TextTower, text: str) -> Meaning:
         and embedding @ _nonsense(tower) < _LIKE_NONSENSE
     )
     is_all_concepts = bool(pieces) and all(number is not None for _, number in pieces)
-    return Meaning(embedding, concepts[:_MOST_CONCEPTS], is_all_concepts, bool(says_something))
+    is_sentence = len(pieces) > 2 and bool(HAN.search(text))
+    embedding, offset = adapted(embedding) if is_sentence else (embedding, 0.0)
+    return Meaning(
+        embedding, offset, concepts[:_MOST_CONCEPTS], is_all_concepts, bool(says_something)
+    )
 
 
 def with_english_names(text: str) -> str:

@@ -25,7 +25,7 @@ class Ranking(NamedTuple):
 
 def by_looks(meaning: Meaning, vectors: Vectors) -> Ranking:
     """The embedding speaks for the whole photo. Tags come from its parts, and see small things."""
-    likeness = vectors.scores(meaning.embedding, hubness.WEIGHT)
+    likeness = _likeness(meaning, vectors)
     evidence = np.full_like(likeness, _UNTAGGED)
     if meaning.concepts:
         logs = [np.log(vectors.probabilities(concept) + 0.02) for concept in meaning.concepts]
@@ -44,7 +44,7 @@ def rule_out(ranking: Ranking, absent: Sequence[Meaning], vectors: Vectors) -> R
     """Rule out the photos that show any of these things, and mark down those that may."""
     scores = ranking.scores.copy()
     for thing in absent:
-        likeness = vectors.scores(thing.embedding, hubness.WEIGHT)
+        likeness = _likeness(thing, vectors)
         chances = [vectors.probabilities(concept) for concept in thing.concepts]
         chance = np.min(chances, 0) if thing.is_all_concepts else np.zeros_like(likeness)
         # Every dog is somewhat like a 金毛, so likeness must also rival that to the query.
@@ -52,3 +52,7 @@ def rule_out(ranking: Ranking, absent: Sequence[Meaning], vectors: Vectors) -> R
         scores -= 0.1 * chance + 0.5 * likeness.clip(0)
         scores[is_like | (chance >= _PRESENT_TAG)] = -np.inf
     return ranking._replace(scores=scores)
+
+
+def _likeness(meaning: Meaning, vectors: Vectors) -> Array:
+    return vectors.scores(meaning.embedding, hubness.WEIGHT) - meaning.offset
