@@ -29,7 +29,7 @@ _SCALE, _RATE, _MOMENTUM = 100, 10, 0.8
 
 
 def pairs(images: Path) -> tuple[Array, Array, Array]:
-    """Embeddings of the sentences and of the pictures, and the number of each sentence's picture."""
+    """Embeddings of the sentences and the pictures, and the number of each sentence's picture."""
     labels = [json.loads(line) for line in LABELS.read_text("utf-8").splitlines()]
     files = {label["image"]: images / label["image"] for label in labels}
     captions = [

@@ -66,7 +66,7 @@ class PhotoIndex:
                 cosines = vectors.scores(embedding, 0)
                 allowed = self._filtered(by_date(vectors), filters, absent).scores > -np.inf
                 ranking = Ranking(np.where(allowed, cosines, -np.inf), cosines >= CLOSE_TO_PHOTO)
-                return [hit for hit, _ in self._best(ranking, top)]
+                return [hit for hit, *_ in self._best(ranking, top)]
 
     def matches_well(self, hits: Sequence[Hit]) -> bool:
         return any(hit.close for hit in hits)
@@ -101,11 +101,11 @@ class PhotoIndex:
                 ranking.scores[is_literal] = literal.scores[is_literal]
             ranking = Ranking(ranking.scores + bonus, ranking.close | is_match)
             found = self._best(ranking, max(top, reranker.candidates) if reranker else top)
-        hits = [hit for hit, _ in found]
-        for hit, entry in found:
-            hit.matches = wording.matches(self._store, entry)
+        hits = [hit for hit, *_ in found]
+        for hit, entry, row in found:
+            hit.matches = wording.matches(self._store, entry) if bonus[row] else []
         if reranker and hits:
-            files, scores = [entry.file for _, entry in found], np.array([h.score for h in hits])
+            files, scores = [entry.file for _, entry, _ in found], np.array([h.score for h in hits])
             for hit, score in zip(hits, reranker.rescore(rest, files, scores), strict=True):
                 hit.score = round(float(score), 4)
             hits.sort(key=lambda hit: -hit.score)
@@ -134,7 +134,7 @@ class PhotoIndex:
         ranking.scores[~filters.allowed(self._store, self._vectors)] = -np.inf
         return ranking
 
-    def _best(self, ranking: Ranking, count: int) -> list[tuple[Hit, Entry]]:
+    def _best(self, ranking: Ranking, count: int) -> list[tuple[Hit, Entry, int]]:
         store, rows = self._store, best_rows(ranking.scores, count)
         entries, days = store.entries(self._vectors.ids[rows].tolist()), self._vectors.taken()
         found = []
@@ -142,12 +142,12 @@ class PhotoIndex:
             content = entry.content
             hit = Hit(
                 os.fsdecode(entry.file.path),
-                round(float(ranking.scores[row]), 4),
+                round(float(ranking.scores[row]), 4) + 0.0,  # Never minus zero.
                 content.caption,
                 store.decode(content.keywords, list[Keyword]),
                 bool(ranking.close[row]),
                 text=None if content.text is None else store.decode(content.text, list[str]),
                 taken=iso_day(int(days[row])),
             )
-            found.append((hit, entry))
+            found.append((hit, entry, row))
         return found

@@ -69,12 +69,14 @@ class Vectors:
         return np.concatenate(list(thread_map(score, self._blocks)))
 
     def probabilities(self, concept: int) -> Array:
-        key, parts = np.uint32(concept_key(concept)), []
-        for block in self._blocks:
-            places = np.flatnonzero(block.concepts == key)
-            parts.append(np.zeros(len(block.ids), np.float32))
-            parts[-1][places // COUNT] = block.probabilities.ravel()[places] / 255
-        return np.concatenate(parts)
+        key = np.uint32(concept_key(concept))
+
+        def look_up(block: _Block) -> Array:
+            places, found = np.flatnonzero(block.concepts == key), np.zeros(len(block.ids), "f4")
+            found[places // COUNT] = block.probabilities.ravel()[places] / 255
+            return found
+
+        return np.concatenate(list(map(look_up, self._blocks)))
 
     def are_tagged(self) -> Array:
         return np.concatenate([block.concepts[:, 0] > 0 for block in self._blocks])

@@ -24,7 +24,8 @@ _APART = {"own": 0.1, "heading body": 0.06}
 _IF_VISIBLE = {"own": 0.3, "heading": 0.1, "body": 0.05, "heading body": 0.1}
 _MOST_TERMS, _MOST_MATCHES, _LONGEST_MATCH = 12, 3, 200
 _UNTELLING = {
-    *"的 地 得 了 着 在 有 是 和 与 上 下 里 中 我 们 我们 正在 一起 照片 图片 相片 写着".split(),
+    *"的 地 得 了 着 在 有 是 和 与 上 下 里 中 我 们 我们 大 小".split(),
+    *"正在 一起 照片 图片 相片 写着".split(),
     *"a an the of in on at with and or is are to for my photo photos picture pictures".split(),
 }
 
