@@ -280,3 +280,12 @@ def test_a_drive_keeps_its_entries_while_another_or_none_is_in_its_place(
     assert update_with("B") == (0, 0, 2)
     os.remove("A/1.jpg")
     assert update_with("A") == (0, 1, 1)
+
+
+def test_detailed_captions_are_written_once_and_then_stay(album, captioner):
+    if not captioner.models[0].manifest.tagger:
+        pytest.skip("needs a built-in model that copies keywords")
+    assert "3 changed" in call("index", album, "--index=index", "--detailed").stdout
+    assert stored() == {Path(r.image): r.caption for r in captioner.caption(album, detailed=True)}
+    for detailed in (True, False):
+        assert zhcap.index_photos(album, "index", detailed=detailed).unchanged == 3
