@@ -15,7 +15,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from runs import RESULTS, keep_captions, keep_json, print_table, trained, with_interval
+from runs import RESULTS, keep_captions, keep_json, print_captioners, print_table, trained
 
 import zhcap
 from zhcap.common.arrays import unit
@@ -31,12 +31,6 @@ ARCHS = ["updown", "image-transformer", "sparse-geometry", "spatial-correlation"
 # Each table's first row is its baseline.
 TABLES = {
     "The five models": {"CNIC-HC": "cnic-hc-siglip2"} | {a: f"{a}-siglip2" for a in ARCHS},
-    "Self-critical CNIC-HC": {"Before": "cnic-hc-siglip2", "After": "cnic-hc-scst-siglip2"},
-    "Self-critical Up-Down": {"Before": "updown-siglip2", "After": "updown-scst-siglip2"},
-    "Self-critical spatial correlation": {
-        "Before": "spatial-correlation-siglip2",
-        "After": "spatial-correlation-scst-siglip2",
-    },
     "Sparse geometric attention": {
         "ImageTF": "image-transformer-small-siglip2",
         "ImageTF_CR": "sparse-geometry-dense-siglip2",
@@ -106,9 +100,7 @@ def train_all(data: Path, runs: Path, jobs: int) -> None:
     recipes = dict.fromkeys(r for table in (*TABLES.values(), MATCHERS) for r in table.values())
     os.environ["OMP_NUM_THREADS"] = str(max(1, cores() // jobs))
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
-        for second_stage in (False, True):  # A self-critical run needs its starting model.
-            stage = [recipe for recipe in recipes if ("-scst-" in recipe) == second_stage]
-            list(pool.map(partial(finish, data=data, runs=runs), stage))
+        list(pool.map(partial(finish, data=data, runs=runs), recipes))
     keep_captions(ENSEMBLE, [runs / name for name in MEMBERS], data, ensemble="average")
     keep_towers(data)
 
@@ -121,24 +113,6 @@ def keep_towers(data: Path) -> None:
         texts = unit(text_features([rewrite(text) for e in examples for text in e.captions])[:])
         found = recalls(*ranks([photos @ texts.T], photo_of, len(examples)))
         keep_json(RESULTS / "retrieval" / f"{name}.json", found)
-
-
-def print_captioners(title: str, rows: dict[str, str], data: Path) -> None:
-    files = [RESULTS / f"{name}.jsonl" for name in rows.values()]
-    cells = [
-        [
-            label,
-            f"{scores.bleu4:.1f}",
-            f"{scores.rouge_l:.1f}",
-            with_interval(scores, "cider"),
-            f"{scores.p_values['cider']:.3f}" if scores.p_values else "",
-            f"{scores.diversity.unique_captions:.0f}%",
-        ]
-        for label, scores in zip(
-            rows, zhcap.compare(files, data / "flickr8kzhc.caption.txt"), strict=True
-        )
-    ]
-    print_table(title, ["Model", "BLEU-4", "ROUGE-L", "CIDEr", "p", "Unique"], cells)
 
 
 def print_matchers() -> None:

@@ -47,3 +47,25 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     print(f"\n{title}\n")
     for cells in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def p_value(scores: Scores) -> str:
+    return f"{scores.p_values['cider']:.3f}" if scores.p_values else ""
+
+
+def print_captioners(title: str, rows: dict[str, str], data: Path) -> None:
+    files = [RESULTS / f"{name}.jsonl" for name in rows.values()]
+    cells = [
+        [
+            label,
+            f"{scores.bleu4:.1f}",
+            f"{scores.rouge_l:.1f}",
+            with_interval(scores, "cider"),
+            p_value(scores),
+            f"{scores.diversity.unique_captions:.0f}%",
+        ]
+        for label, scores in zip(
+            rows, zhcap.compare(files, data / "flickr8kzhc.caption.txt"), strict=True
+        )
+    ]
+    print_table(title, ["Model", "BLEU-4", "ROUGE-L", "CIDEr", "p", "Unique"], cells)

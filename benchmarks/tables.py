@@ -1,15 +1,24 @@
 """Train what is not yet trained, and print the tables of docs/results.md.
 
-    python benchmarks/tables.py FLICKR8K_CN RUNS
+    python benchmarks/tables.py FLICKR8K_CN [RUNS]
 
 It can be stopped and started again. Test captions go to benchmarks/results.
+Without RUNS it trains nothing, and prints the tables from there.
 """
 
-import statistics
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from runs import keep_captions, trained, with_interval
+from runs import (
+    RESULTS,
+    keep_captions,
+    p_value,
+    print_captioners,
+    print_table,
+    trained,
+    with_interval,
+)
 
 import zhcap
 from zhcap.data.dataset import load_dataset
@@ -23,6 +32,12 @@ ROWS = {
     "CNIC-C": "cnic-c-inception",
     "CNIC-HC": "cnic-hc-inception",
 }
+FURTHER_ROWS = {
+    "CNIC-HC, self-critical": "cnic-hc-scst-inception",
+    "Four fusions, averaged": "cnic-ensemble-inception",
+}
+BEST_CAPTION = "cnic-ensemble-best-inception-plain"
+PLAIN = {"consensus": 0, "beam_size": 3}
 SIGLIP_ROWS = {"NIC, SigLIP 2": "cnic-visual-siglip2", "CNIC-HC, SigLIP 2": "cnic-hc-siglip2"}
 HEADER = (
     "| Model | BLEU-1 | BLEU-2 | BLEU-3 | BLEU-4 | METEOR | ROUGE-L | CIDEr |\n" + "|---" * 8 + "|"
@@ -38,39 +53,56 @@ def row(label: str, scores: Scores) -> str:
     return f"| {' | '.join([label, *bleu, *others])} |"
 
 
-def main(data: Path, runs: Path) -> None:
-    folders = {label: trained(recipe, data, runs) for label, recipe in ROWS.items()}
-    files = {label: keep_captions(folder.name, [folder], data) for label, folder in folders.items()}
-    members = list(folders.values())[2:]
-    files["Ensemble, best caption"] = keep_captions("cnic-ensemble-inception", members, data)
-    files["Ensemble, averaged"] = keep_captions(
-        "cnic-ensemble-average-inception", members, data, ensemble="average"
-    )
-    for label, recipe in SIGLIP_ROWS.items():
-        files[label] = keep_captions(recipe, [trained(recipe, data, runs)], data)
+def train_all(data: Path, runs: Path) -> None:
+    for recipe in (ROWS | FURTHER_ROWS).values():
+        model = trained(recipe, data, runs)
+        keep_captions(recipe, [model], data)
+        keep_captions(f"{recipe}-plain", [model], data, **PLAIN)
+    members = [runs / recipe for recipe in list(ROWS.values())[2:]]
+    keep_captions(BEST_CAPTION, members, data, ensemble="best", **PLAIN)
+    for recipe in ROWS.values():
+        out, fusion = runs / "unbalanced" / recipe, recipe.split("-")[1]
+        zhcap.train(data, config="cnic-unbalanced", fusion=fusion, out=out, resume=True)
+        keep_captions(f"unbalanced/{recipe}", [out], data)
+    for recipe in SIGLIP_ROWS.values():
+        keep_captions(recipe, [trained(recipe, data, runs)], data)
 
-    human = data / "flickr8kzhc.caption.txt"
+
+def compare(names: Iterable[str], references: Path) -> list[Scores]:
+    return zhcap.compare([RESULTS / f"{name}.jsonl" for name in names], references)
+
+
+def print_papers_tables(data: Path, human: Path) -> None:
+    rows = ROWS | FURTHER_ROWS | SIGLIP_ROWS
     for references in (human, load_dataset(data).translated):
         print(f"\n{references.name}\n\n{HEADER}")
-        for label, scores in zip(
-            files, zhcap.compare(list(files.values()), references), strict=True
-        ):
+        for label, scores in zip(rows, compare(rows.values(), references), strict=True):
             print(row(label, scores), flush=True)
 
-    print("\n| Seed | NIC | CNIC-HC | p |\n|---|---|---|---|")
-    ciders = []
-    for seed in range(3):
-        pair = [trained(ROWS[label], data, runs, seed) for label in ("NIC", "CNIC-HC")]
-        nic, hc = zhcap.compare([keep_captions(f.name, [f], data) for f in pair], human)
-        ciders.append((nic.cider, hc.cider))
-        print(
-            f"| {seed} | {nic.cider:.1f} | {hc.cider:.1f} | {hc.p_values['cider']:.3f} |",
-            flush=True,
-        )
-    means = (
-        f"{statistics.mean(c):.1f} ± {statistics.stdev(c):.1f}" for c in zip(*ciders, strict=True)
-    )
-    print(f"| Mean ± s.d. | {' | '.join(means)} | |")
+
+def print_ablation(human: Path) -> None:
+    columns = [
+        compare((name.format(recipe) for recipe in ROWS.values()), human)
+        for name in ("unbalanced/{}", "{}-plain", "{}")
+    ]
+    cells = [
+        [label, *(f"{each.cider:.1f}" for each in found), p_value(found[1])]
+        for label, *found in zip(ROWS, *columns, strict=True)
+    ]
+    header = ["Model", "Unbalanced", "Balanced", "With the consensus", "p, balanced"]
+    print_table("Do keywords help?", header, cells)
+
+
+def main(data: Path, runs: Path | None = None) -> None:
+    if runs:
+        train_all(data, runs)
+    human = data / "flickr8kzhc.caption.txt"
+    print_papers_tables(data, human)
+    print_ablation(human)
+    rows = {"CNIC-HC": ROWS["CNIC-HC"]} | FURTHER_ROWS
+    plain = {label: f"{recipe}-plain" for label, recipe in rows.items()}
+    print_captioners("Beam 3", plain | {"Ensemble, best caption": BEST_CAPTION}, data)
+    print_captioners("With the consensus", rows, data)
 
 
 if __name__ == "__main__":

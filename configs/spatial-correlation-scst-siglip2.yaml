@@ -1,4 +1,4 @@
-# Self-critical training of spatial-correlation-siglip2, the best region model on validation data.
+# Self-critical training of spatial-correlation-siglip2.
 init: runs/spatial-correlation-siglip2
 scst:
   enabled: true

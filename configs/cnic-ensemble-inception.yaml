@@ -1,0 +1,3 @@
+# The ensemble of docs/results.md.
+extends: cnic-ensemble
+encoder: inception
