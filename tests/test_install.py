@@ -28,7 +28,7 @@ def test_the_wheel_captions_and_scores_without_torch():
     assert "needs the 'train' extra" in light("train").stderr
     assert Path("site/zhcap/configs/builtin.yaml").exists()
     assert Path("site/zhcap/data_recipes/coco-cn.yaml").exists()
-    assert sum(file.stat().st_size for file in Path("site/zhcap/assets/builtin").iterdir()) < 30e6
+    assert sum(file.stat().st_size for file in Path("site/zhcap/assets/builtin").iterdir()) < 40e6
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,24 @@
 """The built-in model, the open vocabulary, and training that starts from them."""
 
+import itertools
 import json
+import re
+import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from conftest import QUICK, ROOT, run
+from PIL import Image
 
 import zhcap
 from zhcap.captioning.caption_fit import fit_bonus
 from zhcap.captioning.inputs import gather
 from zhcap.data.dataset import load_dataset, load_examples
+from zhcap.encoders.features import stack
 from zhcap.errors import UsageError
+from zhcap.keywords.steering import Steering
 from zhcap.networks.bridge import text_basis
 from zhcap.training import corpus_features
 from zhcap.training.trainer import Trainer
@@ -55,19 +61,75 @@ def test_everyday_captions_score_well_and_ignore_their_batch(builtin, real_data)
     assert [builtin.caption(example.file)[0] for example in examples[:8]] == results[:8]
 
 
-def test_include_and_exclude(builtin):
-    assert "猫" not in builtin.caption(CAT, exclude=["猫"])[0].caption
-    caption = builtin.caption(CAT, include=["猞猁", "沙发"])[0].caption
-    assert caption.count("猞猁") == caption.count("沙发") == 1
-    with pytest.raises(UsageError, match="both included and excluded"):
-        builtin.caption(CAT, include=["小猫"], exclude=["猫"])
+def test_no_keyword_is_junk_or_repeats_another(builtin, photos):
+    for result in builtin.keywords([CAT, *photos[:3]], top=8):
+        words = [keyword.word for keyword in result.keywords]
+        assert len(words) == 8 and not {"和", "有", "两", "单个", "坐在", "动物"} & set(words)
+        assert not [(a, b) for a, b in itertools.permutations(words, 2) if a in b]
+
+
+def test_sidecars_take_only_probable_keywords(builtin):
+    photo = Path(shutil.copy(CAT, "cat.jpg"))
+    found = builtin.keywords(photo)[0].keywords
+    for least, given in ((0.5, {}), (0, {"min_probability": 0})):
+        zhcap.caption_files(photo, format="sidecar", template="{keywords}", overwrite=True, **given)
+        expected = [keyword.word for keyword in found if keyword.probability > least]
+        assert Path("cat.txt").read_text("utf-8").strip().split(", ") == expected
+    assert found[-1].probability < 0.5 < found[0].probability
+
+
+def test_a_detailed_caption_is_longer_and_about_the_same_thing(builtin, toy_model):
+    caption = builtin.caption(CAT, detailed=True)[0].caption
+    assert 30 <= len(caption) <= 60 and "猫" in caption
+    with pytest.raises(UsageError, match="copies keywords"):
+        zhcap.load(toy_model).caption(CAT, detailed=True)
+
+
+def test_it_writes_an_included_word_that_it_never_saw(builtin):
+    assert "量子沙发" not in builtin.models[0].group_of
+    caption = builtin.caption(CAT, include=["量子沙发，睡觉"])[0].caption
+    assert caption.count("量子沙发") == caption.count("睡觉") == 1 and "猫" in caption
+
+
+@pytest.mark.parametrize("asked", [{"include": ["咪咪"]}, {"name": ["猫=咪咪"]}, {"name": ["sks"]}])
+def test_a_name_takes_the_subjects_place(builtin, asked):
+    name = next(iter(asked.values()))[0].rpartition("=")[2]
+    caption = builtin.caption(CAT, **asked)[0].caption
+    assert name in caption and "猫" not in caption and f"一只{name}" not in caption
+
+
+@pytest.mark.parametrize("word", ["猫", "貓", "“猫”", "飞机,小猫"])
+def test_an_excluded_thing_is_in_neither_the_caption_nor_the_keywords(builtin, word):
+    (result,) = builtin.caption(CAT, exclude=[word], n_best=3)
+    said = [each.caption for each in result.alternatives] + [k.word for k in result.keywords]
+    assert not any("猫" in text for text in said)
+
+
+def test_a_word_that_cannot_be_placed_is_reported(toy_model):
+    captioner = zhcap.load(toy_model)
+    captioner.models[0].manifest.search.max_length = 1
+    (result,) = captioner.caption(CAT, include=["红色", "圆形"])
+    assert result.caption is None and "no place for" in result.error
+
+
+def test_sampling_gives_other_sentences_about_the_same_thing(builtin):
+    (result,) = builtin.caption(CAT, n_best=6, temperature=0.7)
+    captions = [each.caption for each in result.alternatives]
+    assert len(captions) > 2 and all("猫" in caption and "<" not in caption for caption in captions)
+
+
+def test_a_dark_frame_with_sensor_noise_is_said_to_show_nothing(builtin):
+    noise = np.random.default_rng(7).poisson(3, (900, 1200, 3)) * 3
+    (result,) = builtin.caption(Image.fromarray(noise.astype(np.uint8)))
+    assert "看不清" in result.caption and not result.keywords
 
 
 def test_own_keywords_need_no_training():
     Path("words.txt").write_bytes("虎斑猫咪\r\n\r\n集装箱起重机\r\n".encode("gbk"))
-    (result,) = zhcap.load("builtin", vocabulary="words.txt").keywords(CAT, top=5000)
-    words = [keyword.word for keyword in result.keywords]
-    assert words.index("虎斑猫咪") < 30 < words.index("集装箱起重机")
+    captioner = zhcap.load("builtin", vocabulary="words.txt")
+    (model,), (seen,) = captioner.models, captioner.extractor.stream(gather(CAT))
+    present = model.encode(stack([seen]), Steering()).keywords[0]
+    assert present[model.group_of["虎斑猫咪"]] > 20 * present[model.group_of["集装箱起重机"]]
 
 
 def test_fine_tuning_learns_a_new_domain_and_its_words(toy):
@@ -82,7 +144,14 @@ def test_fine_tuning_learns_a_new_domain_and_its_words(toy):
     assert scores.bleu4 > 70
 
 
-def test_sentences_alone_teach_it_to_tell_photos_apart(toy, monkeypatch):
+def test_sentences_alone_teach_the_builtin_model_a_style():
+    things = "猫 狗 兔子 松鼠 仓鼠 狐狸 熊猫 老虎 鸭子 猴子".split()
+    Path("s.txt").write_text("\n".join(f"快看这只{thing}呀" for thing in things * 4), "utf-8")
+    tuned = zhcap.train(init="builtin", sentences=["s.txt"]).model
+    assert re.fullmatch("快看这只.*猫呀。", zhcap.load(tuned).caption(CAT)[0].caption)
+
+
+def test_sentences_alone_teach_cnic_to_tell_photos_apart(toy, monkeypatch):
     things = {"猫": "一只猫在睡觉", "车": "一辆汽车在行驶", "饭": "一碗米饭在桌上"}
     moments = "早上 中午 晚上 今天 昨天 现在 夏天 冬天".split()
     Path("s.txt").write_text(
