@@ -18,7 +18,6 @@ from zhcap.captioning.inputs import gather
 from zhcap.data.dataset import load_dataset, load_examples
 from zhcap.encoders.features import stack
 from zhcap.errors import UsageError
-from zhcap.keywords.steering import Steering
 from zhcap.networks.bridge import text_basis
 from zhcap.training import corpus_features
 from zhcap.training.trainer import Trainer
@@ -128,7 +127,7 @@ def test_own_keywords_need_no_training():
     Path("words.txt").write_bytes("虎斑猫咪\r\n\r\n集装箱起重机\r\n".encode("gbk"))
     captioner = zhcap.load("builtin", vocabulary="words.txt")
     (model,), (seen,) = captioner.models, captioner.extractor.stream(gather(CAT))
-    present = model.encode(stack([seen]), Steering()).keywords[0]
+    present = model.encode(stack([seen])).keywords[0]
     assert present[model.group_of["虎斑猫咪"]] > 20 * present[model.group_of["集装箱起重机"]]
 
 
