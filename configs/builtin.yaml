@@ -3,4 +3,4 @@ extends: copying
 tagger:
   length: 1
 train:
-  epochs: 5
+  epochs: 12

@@ -21,8 +21,8 @@ CHARACTERS = 8192  # Characters are hashed into so many rows; row 0 stands for n
 SPELLING, KIND, EVIDENCE, COLUMNS = slice(0, 4), 4, slice(5, 10), 10
 FILLED, MAIN, REQUIRED = 5, 7, 8
 # The decoder is told how long a caption to write. Each class starts at so many characters.
-LENGTHS = (0, 8, 14, 21, 32)
-DETAILED = len(LENGTHS) - 1
+LENGTHS = (0, 8, 20, 31, 40)
+DETAILED = 3  # Longer ones only have more room to be wrong.
 
 
 class Slot(NamedTuple):

@@ -13,6 +13,7 @@ CONTESTS = (SUBJECTS, ("colour",), ("count",))
 _GENERAL_WORTH = 0.25  # Of calling a thing 动物 or 菜肴, beside naming it.
 _LOOK_ALIKE = 0.65  # The cosine of two concepts, once their mean is taken out.
 _OTHER_COLOUR = 0.7  # A colour that is not the subject's is easily given to the wrong thing.
+_RUNNER_UP = 0.15
 _CANDIDATES = 40  # The most probable concepts, among which redundant ones are looked for.
 
 
@@ -82,7 +83,9 @@ class Chooser:
         candidates[self._colours] *= candidates[self._colours] > _OTHER_COLOUR
         for number in _ranked(candidates, least):
             number = self._narrowed(number, tags.present, least)
-            if not any(self._is_same_thing(number, other) for other in chosen):
+            if not self._is_subject_again(number, chosen[0], tags) and not any(
+                self._is_same_thing(number, other) for other in chosen
+            ):
                 chosen.append(number)
         return chosen[:most]
 
@@ -108,6 +111,13 @@ class Chooser:
             else:
                 shown[number] = 0
         return shown
+
+    def _is_subject_again(self, number: int, subject: int, tags: Tags) -> bool:
+        """The runner-up for its name, or a part of that name: 肉 in 咖喱牛肉, 手机 in 手机界面."""
+        kind, concepts = self._kinds[subject], self.lexicon.concepts
+        if kind in ("dish", "picture") and concepts[number].name in concepts[subject].name:
+            return True
+        return kind == self._kinds[number] != "person" and tags.main[number] > _RUNNER_UP
 
     def _is_same_thing(self, first: int, second: int) -> bool:
         """A broader term, or a look-alike such as 打印机 beside 复印机."""
