@@ -2,5 +2,6 @@
 extends: copying
 tagger:
   length: 1
+  voices: {seen: 0.5, imagined: 0, human: 0.5, foreign: 0}
 train:
   epochs: 12

@@ -18,15 +18,17 @@ from zhcap.text.forms import normalize, unsegment
 from zhcap.text.vocabulary import without_full_stop
 
 OWN = Path(__file__).parent.parent / "builtin_data"
-FLICKR_PHOTOS, FLICKR_CAPTIONS = 1500, 2  # More would tilt the tagger towards dogs and children.
-# The most sentences taken from each public file. Translations and video captions read less well.
+BIG = bool(__import__("os").environ.get("BIG"))
+FLICKR_PHOTOS, FLICKR_CAPTIONS = 3900 if BIG else 1500, 3 if BIG else 2
+# The most sentences taken from each public file, and their voice in configs/builtin.yaml.
+# Translations and video captions read less well.
 PUBLIC = {
-    "everyday/sentences.tsv": 25_000,
-    "sentences/xm3600.tsv": 2000,
-    "sentences/xflickrco.tsv": 800,
-    "sentences/flickr30k-cn-test.tsv": 600,
-    "sentences/vatex-val.tsv": 600,
-    "sentences/3am.tsv": 400,
+    "everyday/sentences.tsv": (25_000, "human"),
+    "sentences/xm3600.tsv": (9000 if BIG else 2000, "foreign"),
+    "sentences/xflickrco.tsv": (9000 if BIG else 800, "foreign"),
+    "sentences/flickr30k-cn-test.tsv": (9000 if BIG else 600, "foreign"),
+    "sentences/vatex-val.tsv": (9000 if BIG else 600, "foreign"),
+    "sentences/3am.tsv": (9000 if BIG else 400, "foreign"),
 }
 # Sequences, sounds, guesses, talk about the picture itself, and names.
 UNFIT = re.compile(
@@ -45,13 +47,14 @@ def write_corpus(data: Path, folder: Path) -> tuple[Path, Path]:
     """A table of photos with their captions, and one of sentences."""
     folder.mkdir(parents=True, exist_ok=True)
     pairs = [*pool_pairs(data), *flickr_pairs(data), *blank_pairs(data, folder)]
-    sentences = [(row["caption"], row["tags"]) for row in read_table(OWN / "sentences.tsv")]
-    for name, most in PUBLIC.items():
+    own = read_table(OWN / "sentences.tsv")
+    sentences = [(row["caption"], f"{row['tags']} imagined") for row in own]
+    for name, (most, voice) in PUBLIC.items():
         rows = read_table(data / name)
         # The other rows of 3AM are news and alt text.
         texts = [row["caption"] for row in rows if not row.get("id", "").startswith("cc")]
         fit = sorted({text for text in map(cleaned, texts) if is_fit(text)}, key=stable_order)
-        sentences += [(text, "") for text in fit[:most]]
+        sentences += [(text, voice) for text in fit[:most]]
     return (
         write_table(folder / "pairs.tsv", ("image", "caption", "tags", "split"), pairs),
         write_table(folder / "sentences.tsv", ("caption", "tags"), sentences),
@@ -65,7 +68,7 @@ def pool_pairs(data: Path) -> Iterator[Row]:
         subject, *others = label["tags"]
         tags = " ".join([subject, *(tag for tag in others if tag in shipped_lexicon().number)])
         for caption in (*label["captions"], label["detailed"]):
-            yield str(data / "pool/images" / label["image"]), caption, tags, split
+            yield str(data / "pool/images" / label["image"]), caption, f"{tags} seen", split
 
 
 def flickr_pairs(data: Path) -> Iterator[Row]:
@@ -74,7 +77,7 @@ def flickr_pairs(data: Path) -> Iterator[Row]:
         counts = Counter(character for text in example.captions for character in set(text))
         fit = sorted({text for text in map(cleaned, example.captions) if is_fit(text)})
         fit.sort(key=lambda text: -sum(counts[character] - 1.5 for character in set(text)))
-        yield from ((str(example.file), text, "", "train") for text in fit[:FLICKR_CAPTIONS])
+        yield from ((str(example.file), text, "human", "train") for text in fit[:FLICKR_CAPTIONS])
 
 
 def blank_pairs(data: Path, folder: Path) -> Iterator[Row]:
@@ -94,7 +97,7 @@ def blank_pairs(data: Path, folder: Path) -> Iterator[Row]:
             pixels = np.asarray(blurred) + random.uniform(0, 3) * noise
         file = folder.resolve() / f"blank-{number}.jpg"
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, quality=90)
-        yield from ((str(file), text, kind, "train") for text in BLANK_CAPTIONS[kind])
+        yield from ((str(file), text, f"{kind} seen", "train") for text in BLANK_CAPTIONS[kind])
 
 
 def cleaned(text: str) -> str:

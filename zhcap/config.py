@@ -143,6 +143,9 @@ class TaggerSettings(Settings):
     least_detailed: Share = 0.3
     # The class of length that it writes, from 0 to 4. By default, that of its training captions.
     length: Annotated[int, Meta(ge=0, le=4)] | None = None
+    # Tags that mark where captions came from, each with its share in the wording that is written.
+    # So the decoder learns what goes with what from all of them, without imitating all.
+    voices: Annotated[dict[str, float], Meta(max_length=4)] = {}
     grounding: Amount = 0.3  # What the search pays for a word that the photo does not support.
     support: Annotated[float, Meta(gt=0, le=1)] = 0.1  # The probability that counts as support.
     copy_grounding: Amount = 0.5  # What it pays for a keyword, times its log probability.

@@ -3,4 +3,3 @@ extends: small
 arch: mled
 decoder:
   pyramid: false
-  balanced: false # As its row of docs/results.md was trained.

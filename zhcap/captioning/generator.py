@@ -42,7 +42,9 @@ class CaptionGenerator:
         ]
         self.vocabulary = msgspec.structs.replace(known, words=known.words + extra)
         self.required = self.vocabulary.encode(include)
-        once = self.required + known.encode(pointers)
+        # It cannot copy a keyword twice, and would otherwise pad a long caption with other words.
+        phrases = [w for w in manifest.keywords if pointers and len(w) > 1 and w in known.ids]
+        once = self.required + known.encode(pointers + phrases)
         self.rules = Rules(self.vocabulary, steering.exclude, once)
 
     def generate(self, start: Start, keys: Sequence[int]) -> list[list[Draft]]:

@@ -44,8 +44,8 @@ class Copying(Decoder):
         self.evidence = nn.Linear(slots.EVIDENCE.stop - slots.EVIDENCE.start, width)
         self.meaning = nn.Linear(sizes.concept, width)
         self.keyword = nn.Sequential(nn.GELU(), nn.Linear(width, width), nn.LayerNorm(width))
-        self.visual = nn.Linear(sizes.pooled - len(slots.LENGTHS), width)
-        self.length = nn.Linear(len(slots.LENGTHS), width)
+        self.visual = nn.Linear(sizes.pooled - slots.STYLE, width)
+        self.style = nn.Linear(slots.STYLE, width)
         self.keys = nn.Linear(width, 2 * width)  # For attending, and for pointing.
         self.pending = nn.Linear(width, width)
         self.attention_lstm = nn.LSTM(width, hidden, batch_first=True)
@@ -66,11 +66,8 @@ class Copying(Decoder):
         bias[FIRST_POINTER] = bias.max()  # The frequencies leave out what is copied.
 
     def encode(self, inputs: Inputs) -> Tensors:
-        """`inputs.keywords` is slots [B, K, ·]; `inputs.pooled` ends with the wanted length."""
-        rows, (photo, length) = (
-            inputs.keywords,
-            inputs.pooled.tensor_split([-len(slots.LENGTHS)], 1),
-        )
+        """`inputs.keywords` is slots [B, K, ·]; `inputs.pooled` ends with the wanted style."""
+        rows, (photo, style) = inputs.keywords, inputs.pooled.tensor_split([-slots.STYLE], 1)
         characters = self.characters(rows[..., slots.SPELLING].long())
         characters = characters * self.spelling_dropout(torch.ones_like(characters[..., :1]))
         keywords = self.keyword(
@@ -79,7 +76,7 @@ class Copying(Decoder):
             + self.evidence(rows[..., slots.EVIDENCE])
             + self.meaning(rows[..., slots.COLUMNS :])
         ).float()
-        scene = self.visual(self.visual_dropout(photo)) / 2 + self.length(length)
+        scene = self.visual(self.visual_dropout(photo)) / 2 + self.style(style)
         padding = (1 - rows[..., slots.FILLED]) * _NEVER
         urgency = rows[..., slots.MAIN] / 2 + rows[..., slots.REQUIRED]
         owed = self.pending(keywords) * urgency[..., None]

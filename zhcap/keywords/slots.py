@@ -5,7 +5,7 @@ word. It knows the word by its embedding, its characters, its measure word and i
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ FILLED, MAIN, REQUIRED = 5, 7, 8
 # The decoder is told how long a caption to write. Each class starts at so many characters.
 LENGTHS = (0, 8, 20, 31, 40)
 DETAILED = 3  # Longer ones only have more room to be wrong.
+VOICES = 4  # It is also told whose wording to imitate; see `TaggerSettings.voices`.
+STYLE = len(LENGTHS) + VOICES
 
 
 class Slot(NamedTuple):
@@ -64,10 +66,15 @@ def length_class(characters: int) -> int:
     return bisect_right(LENGTHS, characters) - 1
 
 
-def with_length(photos: Array, lengths: Array | int) -> Array:
-    """Photos' features [B, D] → [B, D + 5], with the class of length that is wanted of each."""
+def voice(shares: Iterable[float]) -> Array:
+    """[VOICES]"""
+    return np.array([*shares, *[0] * VOICES][:VOICES], np.float32)
+
+
+def with_style(photos: Array, lengths: Array | int, voices: Array) -> Array:
+    """Photos' features [B, D] → [B, D + STYLE], with the length and voice wanted of each."""
     one_hot = np.eye(len(LENGTHS), dtype=np.float32)[np.broadcast_to(lengths, len(photos))]
-    return np.concatenate([photos, one_hot], 1)
+    return np.concatenate([photos, one_hot, np.broadcast_to(voices, (len(photos), VOICES))], 1)
 
 
 def _hashed(character: str) -> int:

@@ -9,7 +9,7 @@ from zhcap.common.arrays import Array, sigmoid
 from zhcap.encoders.features import FeatureSpec
 from zhcap.generation.stepper import Start, with_bias
 from zhcap.keywords.concept_table import ConceptTable
-from zhcap.keywords.slots import DETAILED, Slot, slot_rows, with_length
+from zhcap.keywords.slots import DETAILED, Slot, slot_rows, voice, with_style
 from zhcap.keywords.steering import UNSTEERED, Steering, excluded_concepts, steered_slots
 from zhcap.keywords.tags import Chooser, Tags, tagger_table
 from zhcap.models.manifest import CaptionerManifest
@@ -48,9 +48,10 @@ class CopyingModel(Model):
             )
             for own in rows
         ]
+        length = DETAILED if steering.detailed else settings.length
         return Encoded(
             embedding,
-            with_length(photos, DETAILED if steering.detailed else settings.length),
+            with_style(photos, length, voice(settings.voices.values())),
             None,
             tags.present,
             np.array([self._chooser.searchable(own) for own in rows]),

@@ -1,12 +1,17 @@
 """Recut a corpus for a decoder that copies keywords, and gather the concepts that it needs."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
+from zhcap.common.arrays import Array
 from zhcap.config import Recipe
 from zhcap.keywords.concept_table import ConceptTable
 from zhcap.keywords.lexicon import PLAIN_WORDS, Concept, Lexicon, shipped_lexicon
 from zhcap.keywords.segmenting import segment
+from zhcap.keywords.slots import voice
 from zhcap.models.manifest import CaptionerManifest
 from zhcap.text.grammar import is_content_word, is_searchable, word_class
 from zhcap.text.vocabulary import (
@@ -59,6 +64,19 @@ def with_concepts(
     vocabulary.never_last = [word for word in vocabulary.never_last if word not in POINTERS]
     names = [concept.name for concept in table.concepts]
     return dataclasses.replace(corpus, tokens=tokens, vocabulary=vocabulary, keywords=names), table
+
+
+def take_voices(corpus: Corpus, voices: Mapping[str, float]) -> Array:
+    """[items, VOICES], from the tags that name a voice, which are then removed.
+
+    An item that has none is in the voice that the model writes.
+    """
+    rows = []
+    for example in corpus.photos + corpus.sentences:
+        own = [name in example.tags for name in voices]
+        rows.append(voice(own if any(own) else voices.values()))
+        example.tags = [tag for tag in example.tags if tag not in voices]
+    return np.array(rows)
 
 
 def _cut(text: str, lexicon: Lexicon) -> list[str]:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from zhcap.common.arrays import Array
 from zhcap.decoders.base import Decoder, Inputs
 from zhcap.keywords.concept_table import ConceptTable
-from zhcap.keywords.slots import Slot, length_class, slot_rows, with_length
+from zhcap.keywords.slots import Slot, length_class, slot_rows, with_style
 from zhcap.networks.stand_in import StandIn
 from zhcap.text.vocabulary import POINTERS
 from zhcap.training.corpus import Corpus
@@ -37,11 +37,12 @@ class CopyingLoss(Objective):
         tagged: Sequence[Sequence[Slot]],
         features: Tensor,
         stand_in: StandIn,
+        voices: Array,
     ) -> None:
-        """`features` has a row for each photo, and then one for the words of each sentence."""
+        """`features` and `voices` have a row for each photo, and then one for each sentence."""
         super().__init__()
         self.network, self.table, self.offers, self.tagged = network, table, offers, tagged
-        self.features, self.stand_in = features, stand_in
+        self.features, self.stand_in, self.voices = features, stand_in, voices
         self.captions = [words for own in corpus.tokens for words in own]
         self.owners = np.repeat(np.arange(len(corpus.tokens)), list(map(len, corpus.tokens)))
         self.counts = np.array([len(words) + 1 for words in self.captions])
@@ -73,7 +74,7 @@ class CopyingLoss(Objective):
         is_photo = torch.from_numpy(owners < len(self.tagged)).to(features.device)
         photos = torch.where(is_photo[:, None], features, self.stand_in(features).float())
         parts = (
-            with_length(photos.cpu().numpy(), lengths),
+            with_style(photos.cpu().numpy(), lengths, self.voices[owners]),
             slot_rows(self.table, slots, max(room, *map(len, slots))),
         )
         return Inputs(*(torch.from_numpy(part).to(features.device) for part in parts))

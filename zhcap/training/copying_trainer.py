@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from zhcap.common.arrays import Array
 from zhcap.common.parallel import batched
@@ -19,7 +20,7 @@ from zhcap.decoders.base import Decoder, Sizes
 from zhcap.errors import DataError, UsageError
 from zhcap.evaluation.metrics.keyword_ranking import mean_average_precision, precision_at
 from zhcap.keywords.lexicon import KINDS
-from zhcap.keywords.slots import LENGTHS, Slot, tagged_slots
+from zhcap.keywords.slots import STYLE, Slot, tagged_slots
 from zhcap.keywords.tags import Chooser, Tags, tagger_table
 from zhcap.models.manifest import write_model
 from zhcap.networks.stand_in import StandIn
@@ -27,7 +28,7 @@ from zhcap.networks.tagger import Tagger
 from zhcap.records import TrainingResult
 from zhcap.specs import SIGLIP2
 from zhcap.text.vocabulary import POINTERS
-from zhcap.training.concepts import with_concepts
+from zhcap.training.concepts import take_voices, with_concepts
 from zhcap.training.copying_loss import CopyingLoss, CopyingPrompts
 from zhcap.training.corpus_features import CorpusFeatures, spread
 from zhcap.training.offering import Offers
@@ -50,6 +51,7 @@ class CopyingTrainer(Stages):
         if encoder != SIGLIP2:
             raise UsageError(f"{recipe.arch} needs --encoder siglip2, which can embed its keywords")
         self.feature_specs = self.feature_specs.of(encoder, recipe.regions, None)
+        self.voices = take_voices(self.corpus, recipe.tagger.voices)
         self.corpus, self.table = with_concepts(self.corpus, recipe, self.base_folder, self.base)
         corpus, self.lexicon = self.corpus, self.table.lexicon
         self.train_photos, self.val_photos = (
@@ -85,6 +87,7 @@ class CopyingTrainer(Stages):
             self._out_of_fold_slots(tagger),
             features,
             stand_in,
+            self.voices,
         )
         perplexity = self._reinforce(loss) if self.recipe.scst.enabled else self._imitate(loss)
         if self.processes.is_main:
@@ -187,10 +190,14 @@ class CopyingTrainer(Stages):
         corpus, embeddings = self.corpus, self.inputs.table[0]
         axes = (embeddings - embeddings.mean(0)) @ tagger.whitening
 
-        def of_words(item: int, words: list[str]) -> Tensor:
-            numbers = [self.lexicon.number[word] for word in words if word in self.lexicon.number]
-            subject = self.labels[item].winners[0]  # It fills most of a photo, so it counts thrice.
-            return axes[numbers + [subject] * 2 * (subject >= 0)].sum(0)
+        def of_words(captions: Iterable[tuple[int, list[str]]]) -> Tensor:
+            rows, starts, known = [], [], self.lexicon.number
+            for item, words in captions:
+                starts.append(len(rows))
+                subject = self.labels[item].winners[0]  # It fills most of a photo: thrice counted.
+                rows += [known[w] for w in words if w in known] + [subject] * 2 * (subject >= 0)
+            numbers, offsets = (torch.tensor(each).long().to(axes.device) for each in (rows, starts))
+            return normalize(embedding_bag(numbers, axes, offsets, mode="sum"))
 
         photos = tagger.reduce(self.inputs.pooled)
         stand_in = StandIn(axes.shape[1]).to(axes.device)
@@ -198,18 +205,16 @@ class CopyingTrainer(Stages):
             self._inherit(stand_in, "stand_in")
         else:
             pairs = [(item, words) for item in self.train_photos for words in corpus.tokens[item]]
-            captions = normalize(torch.stack([of_words(*pair) for pair in pairs]))
-            stand_in.fit(captions, photos[[item for item, _ in pairs]])
+            stand_in.fit(of_words(pairs), photos[[item for item, _ in pairs]])
         numbers = range(len(corpus.photos), len(corpus.tokens))
-        sentences = [of_words(item, corpus.tokens[item][0]) for item in numbers]
-        rows = [photos, normalize(torch.stack(sentences))] if sentences else [photos]
-        return stand_in, torch.cat(rows)
+        sentences = of_words((item, corpus.tokens[item][0]) for item in numbers)
+        return stand_in, torch.cat([photos, sentences])
 
     def _new_decoder(self) -> Decoder:
         recipe, kind = self.recipe, DECODERS[self.recipe.arch]
         torch.manual_seed(recipe.seed)
         sizes = Sizes(
-            recipe.tagger.width + len(LENGTHS),
+            recipe.tagger.width + STYLE,
             len(POINTERS),
             len(self.corpus.vocabulary.words),
             concept=self.table.embeddings.shape[1],
