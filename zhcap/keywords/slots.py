@@ -5,7 +5,7 @@ word. It knows the word by its embedding, its characters, its measure word and i
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +66,9 @@ def length_class(characters: int) -> int:
     return bisect_right(LENGTHS, characters) - 1
 
 
-def voice(shares: Iterable[float]) -> Array:
-    """[VOICES]"""
-    return np.array([*shares, *[0] * VOICES][:VOICES], np.float32)
+def voice(shares: Mapping[str, float]) -> Array:
+    """[VOICES], in the order of their names."""
+    return np.array([*(shares[name] for name in sorted(shares)), *[0] * VOICES][:VOICES], "f4")
 
 
 def with_style(photos: Array, lengths: Array | int, voices: Array) -> Array:

@@ -51,7 +51,7 @@ class CopyingModel(Model):
         length = DETAILED if steering.detailed else settings.length
         return Encoded(
             embedding,
-            with_style(photos, length, voice(settings.voices.values())),
+            with_style(photos, length, voice(settings.voices)),
             None,
             tags.present,
             np.array([self._chooser.searchable(own) for own in rows]),

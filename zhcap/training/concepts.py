@@ -73,8 +73,8 @@ def take_voices(corpus: Corpus, voices: Mapping[str, float]) -> Array:
     """
     rows = []
     for example in corpus.photos + corpus.sentences:
-        own = [name in example.tags for name in voices]
-        rows.append(voice(own if any(own) else voices.values()))
+        own = {name: name in example.tags for name in voices}
+        rows.append(voice(own if any(own.values()) else voices))
         example.tags = [tag for tag in example.tags if tag not in voices]
     return np.array(rows)
 
