@@ -196,7 +196,9 @@ class CopyingTrainer(Stages):
                 starts.append(len(rows))
                 subject = self.labels[item].winners[0]  # It fills most of a photo: thrice counted.
                 rows += [known[w] for w in words if w in known] + [subject] * 2 * (subject >= 0)
-            numbers, offsets = (torch.tensor(each).long().to(axes.device) for each in (rows, starts))
+            numbers, offsets = (
+                torch.tensor(each).long().to(axes.device) for each in (rows, starts)
+            )
             return normalize(embedding_bag(numbers, axes, offsets, mode="sum"))
 
         photos = tagger.reduce(self.inputs.pooled)
