@@ -26,7 +26,6 @@ from zhcap.records import Scores
 
 ROWS = {
     "NIC": "cnic-visual-inception",
-    "CNIC": "cnic-keywords-inception",
     "CNIC-X": "cnic-x-inception",
     "CNIC-H": "cnic-h-inception",
     "CNIC-C": "cnic-c-inception",
@@ -37,6 +36,7 @@ FURTHER_ROWS = {
     "Four fusions, averaged": "cnic-ensemble-inception",
 }
 BEST_CAPTION = "cnic-ensemble-best-inception-plain"
+KEYWORDS_ALONE = "cnic-keywords-inception"
 PLAIN = {"consensus": 0, "beam_size": 3}
 SIGLIP_ROWS = {"NIC, SigLIP 2": "cnic-visual-siglip2", "CNIC-HC, SigLIP 2": "cnic-hc-siglip2"}
 HEADER = (
@@ -58,9 +58,9 @@ def train_all(data: Path, runs: Path) -> None:
         model = trained(recipe, data, runs)
         keep_captions(recipe, [model], data)
         keep_captions(f"{recipe}-plain", [model], data, **PLAIN)
-    members = [runs / recipe for recipe in list(ROWS.values())[2:]]
+    members = [runs / recipe for recipe in list(ROWS.values())[1:]]
     keep_captions(BEST_CAPTION, members, data, ensemble="best", **PLAIN)
-    for recipe in ROWS.values():
+    for recipe in (*ROWS.values(), KEYWORDS_ALONE):
         out, fusion = runs / "unbalanced" / recipe, recipe.split("-")[1]
         zhcap.train(data, config="cnic-unbalanced", fusion=fusion, out=out, resume=True)
         keep_captions(f"unbalanced/{recipe}", [out], data)
@@ -89,6 +89,8 @@ def print_ablation(human: Path) -> None:
         [label, *(f"{each.cider:.1f}" for each in found), p_value(found[1])]
         for label, *found in zip(ROWS, *columns, strict=True)
     ]
+    (alone,) = compare([f"unbalanced/{KEYWORDS_ALONE}"], human)
+    cells.append(["Keywords alone", f"{alone.cider:.1f}", "", "", ""])
     header = ["Model", "Unbalanced", "Balanced", "With the consensus", "p, balanced"]
     print_table("Do keywords help?", header, cells)
 

@@ -2,6 +2,7 @@
 extends: copying
 tagger:
   length: 1
+  pair_repeats: 1
   voices: {seen: 0.5, imagined: 0, human: 0.5, foreign: 0}
 train:
-  epochs: 12
+  epochs: 7

@@ -18,17 +18,16 @@ from zhcap.text.forms import normalize, unsegment
 from zhcap.text.vocabulary import without_full_stop
 
 OWN = Path(__file__).parent.parent / "builtin_data"
-BIG = bool(__import__("os").environ.get("BIG"))
-FLICKR_PHOTOS, FLICKR_CAPTIONS = 3900 if BIG else 1500, 3 if BIG else 2
+FLICKR_PHOTOS, FLICKR_CAPTIONS = 1500, 2  # Each photo costs a pass of the encoder.
 # The most sentences taken from each public file, and their voice in configs/builtin.yaml.
 # Translations and video captions read less well.
 PUBLIC = {
     "everyday/sentences.tsv": (25_000, "human"),
-    "sentences/xm3600.tsv": (9000 if BIG else 2000, "foreign"),
-    "sentences/xflickrco.tsv": (9000 if BIG else 800, "foreign"),
-    "sentences/flickr30k-cn-test.tsv": (9000 if BIG else 600, "foreign"),
-    "sentences/vatex-val.tsv": (9000 if BIG else 600, "foreign"),
-    "sentences/3am.tsv": (9000 if BIG else 400, "foreign"),
+    "sentences/xm3600.tsv": (2000, "foreign"),
+    "sentences/xflickrco.tsv": (800, "foreign"),
+    "sentences/flickr30k-cn-test.tsv": (600, "foreign"),
+    "sentences/vatex-val.tsv": (600, "foreign"),
+    "sentences/3am.tsv": (400, "foreign"),
 }
 # Sequences, sounds, guesses, talk about the picture itself, and names.
 UNFIT = re.compile(

@@ -3,3 +3,4 @@ extends: small
 arch: mled
 decoder:
   pyramid: false
+  balanced: false # As its row of docs/results.md was trained.
