@@ -7,6 +7,7 @@ reading.
 """
 
 import argparse
+import random
 import re
 from collections import Counter
 from dataclasses import replace
@@ -27,7 +28,9 @@ from zhcap.records import Caption
 from zhcap.text.grammar import is_searchable
 
 STOCK = re.compile("^照片里有|^一张[^的]{1,6}(的照片)?。|各种各样|^[^和]*食物[^和]*$")
-SECTIONS = "album everyday detailed calibration resaving flickr adapting precision".split()
+SECTIONS = (
+    "album everyday detailed including calibration resaving flickr adapting precision".split()
+)
 
 
 def percent(values: list) -> str:
@@ -94,6 +97,19 @@ class Measurements:
         self.everyday(detailed=True)
         lengths = [len(c.caption) for c in self.captions("album", detailed=True)]
         print("Album, detailed: 30 to 60 characters", percent([30 <= n <= 60 for n in lengths]))
+
+    def including(self) -> None:
+        """For the reading: 100 captions, each made to have one or two words of its reference."""
+        draw, captions = random.Random(0), []
+        for example in self.sets["everyday"][:100]:
+            words = dict.fromkeys(filter(is_searchable, rjieba.cut(example.captions[0])))
+            asked = draw.sample([*words], min(len(words), draw.choice((1, 2))))
+            captions += describe(self.captioner, [example], include=asked)
+        with output_file(self.runs / "including.jsonl") as stream:
+            write_jsonl((each for each in captions if each.caption), stream)
+        print(
+            "With included words:", percent([bool(c.caption) for c in captions]), "have a caption"
+        )
 
     def calibration(self) -> None:
         """On the keywords that are one of COCO's classes, whose presence is known."""
