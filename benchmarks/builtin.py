@@ -28,6 +28,9 @@ from zhcap.records import Caption
 from zhcap.text.grammar import is_searchable
 
 STOCK = re.compile("^照片里有|^一张[^的]{1,6}(的照片)?。|各种各样|^[^和]*食物[^和]*$")
+JUNK = re.compile(
+    "^[和与有是的了]$|^[一两三四五几].?[只个头条辆群些]?$|[在着]$|.[上中里下旁边前内]$"
+)
 SECTIONS = (
     "album everyday detailed including calibration resaving flickr adapting precision".split()
 )
@@ -77,10 +80,7 @@ class Measurements:
                     "person" in named_classes(c.caption) for c, x in pairs if not x["people"]
                 ],
                 "noun twice": [repeats_a_noun(c.caption) for c in captions],
-                "junk tags": [
-                    not all(is_searchable(k.word) or len(k.word) > 1 for k in c.keywords)
-                    for c in captions
-                ],
+                "junk tags": [any(JUNK.search(k.word) for k in c.keywords) for c in captions],
             }
             figures = "; ".join(f"{name} {percent(values)}" for name, values in shares.items())
             cider = with_interval(score(captions, examples), "cider")
