@@ -48,11 +48,11 @@ def test_links_lead_somewhere(page):
 
 # The README's words, the page that owns the figure, and that page's words. # marks the figure.
 HEADLINES = [
-    (r"Built-in model \| #", "builtin", r"CIDEr is \*\*#"),
-    (r"Built-in model \| \S+ \| #", "builtin", r"built-in model\*\* \| \*\*#"),
+    (r"found #% good", "builtin", r"\| Album \| \d+ \| #%"),
+    (r"#% wrong", "builtin", r"\| Album (?:\| \S+ ){3}\| #%"),
+    (r"#% good on everyday", "builtin", r"\| Everyday \| \d+ \| #%"),
     (r"averaged \| #", "results", r"\| Ensemble \| \S+ \| \S+ \| #"),
     (r"CNIC-HC on Inception-v3[^|]*\| #", "results", r"\| CNIC-HC (?:\|[^|]+){6}\| #"),
-    (r"CNIC-HC on Inception-v3[^|]*\| \S+ \| #", "builtin", r"CNIC-HC on Inception-v3[^|]*\| #"),
     (r"first for #%", "search", r"other half [^*]*\*\*#"),
     (r"camera photo in # s", "speed", r"cold start \| # s"),
     (r"a second in # MB", "speed", r"300 camera JPEGs \| \S+ s, # MB"),
