@@ -75,7 +75,14 @@ class CopyingModel(Model):
     def spell(self, encoded: Encoded, row: int, words: list[str], steering: Steering) -> list[str]:
         assert encoded.slots is not None
         copied = dict(zip(POINTERS, (slot.word for slot in encoded.slots[row]), strict=False))
-        return [copied.get(word, word) for word in words]
+        spelt = [copied.get(word, word) for word in words]
+        # The search sees only pointers, so it cannot know that 灰 before 灰色 is a stutter.
+        following = zip(
+            words, spelt, [*(copied.get(word, "") for word in words[1:]), ""], strict=True
+        )
+        return [
+            own for word, own, after in following if word in copied or not after.startswith(own)
+        ]
 
     def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
         """The chance that the caption is good, by a logistic regression on judged captions."""

@@ -1,6 +1,6 @@
 """Fit `tagger.confidence` to a judge's grades of the tuning photos' captions, and print it.
 
-    python tools/fit_confidence.py MODEL PHOTOS READING [PHOTOS READING]...
+    python benchmarks/confidence.py MODEL PHOTOS READING [PHOTOS READING]...
 
 Each READING is a folder of benchmarks/reading.py. Only the captions that MODEL still writes count.
 """
@@ -11,9 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
+from photo_sets import describe
 from sklearn.linear_model import LogisticRegression
 
 import zhcap
+from zhcap.data.dataset import Example
 from zhcap.models import copying
 from zhcap.text.forms import sentence
 
@@ -25,7 +27,7 @@ def examples(model: str, photos: Path, reading: Path) -> Iterator[tuple[list[flo
     captioner = zhcap.load(model)
     for image in dict.fromkeys(image for image, _ in grades):
         with patch.object(copying, "cues", wraps=copying.cues) as cues:
-            (record,) = captioner.caption(photos / image, ocr=False)
+            (record,) = describe(captioner, [Example(image, photos / image)])
         if grade := grades.get((image, record.caption)):
             calls = (call.args for call in cues.call_args_list)
             own = next(given for given in calls if sentence(given[1]) == record.caption)
