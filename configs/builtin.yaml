@@ -3,6 +3,14 @@ extends: copying
 tagger:
   length: 1
   pair_repeats: 1
-  voices: {seen: 0.5, imagined: 0, human: 0.5, foreign: 0}
+  voices: {seen: 0.6, imagined: 0, human: 0.4, foreign: 0}
+  # Stricter than the defaults. It says less, and in the reading is good more often.
+  least: 0.55
+  grounding: 2
+  support: 0.3
+  copy_grounding: 1.5
+search:
+  beam_size: 8
+  length_penalty: 0.3
 train:
   epochs: 7

@@ -5,6 +5,11 @@ tagger:
   folds: 0
   length: null
   pair_repeats: 1
+  # The built-in model's strict grounding would hold back a new style's words.
+  least: 0.35
+  grounding: 0.3
+  support: 0.1
+  copy_grounding: 0.5
   train:
     epochs: 4
 train:

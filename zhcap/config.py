@@ -139,18 +139,18 @@ class TaggerSettings(Settings):
     folds: Whole = 3  # For the out-of-fold keywords that the decoder trains with.
     pair_repeats: Count = 2  # How often an epoch reads a caption that has a photo.
     specific: Annotated[float, Meta(gt=0, le=1)] = 0.6  # See `Chooser`.
-    least: Share = 0.45  # The probability from which a keyword is offered.
+    least: Share = 0.35  # The probability from which a keyword is offered.
     least_detailed: Share = 0.3
     # The class of length that it writes, from 0 to 4. By default, that of its training captions.
     length: Annotated[int, Meta(ge=0, le=4)] | None = None
     # Tags that mark where captions came from, each with its share in the wording that is written.
     # So the decoder learns what goes with what from all of them, without imitating all.
     voices: Annotated[dict[str, float], Meta(max_length=4)] = {}
-    grounding: Amount = 1.0  # What the search pays for a word that the photo does not support.
-    support: Annotated[float, Meta(gt=0, le=1)] = 0.2  # The probability that counts as support.
+    grounding: Amount = 0.3  # What the search pays for a word that the photo does not support.
+    support: Annotated[float, Meta(gt=0, le=1)] = 0.1  # The probability that counts as support.
     copy_grounding: Amount = 0.5  # What it pays for a keyword, times its log probability.
     # Weights on the cues of `models/copying.py`, as benchmarks/confidence.py fits them.
-    confidence: tuple[float, float, float, float] = (0.62, 0.96, 0.46, 1.36)
+    confidence: tuple[float, float, float, float] = (-0.04, 1.6, -0.3, 1.02)
     train: Schedule = field(
         default_factory=lambda: Schedule(
             epochs=4,
