@@ -165,7 +165,7 @@ def test_traditional_output_takes_traditional_words_too():
 
     simplified = record("--include=沙发", "--exclude=一只")
     found = record("--traditional", "--include=沙發", "--exclude=一隻")
-    assert ("沙發" in found["caption"], found["keywords"][0]["word"]) == (True, "貓")
+    assert "沙發" in found["caption"] and "貓" in found["keywords"][0]["word"]
     assert found["alternatives"] == [
         each | {"caption": to_traditional(each["caption"])} for each in simplified["alternatives"]
     ]

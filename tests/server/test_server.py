@@ -112,11 +112,11 @@ def test_waiting_requests_share_a_batch_and_a_failure_ends_only_its_own(monkeypa
     sizes, records = [], Describer.records
     reading, release = threading.Event(), threading.Event()
 
-    def counted(describer, photos):
+    def counted(describer, photos, **given):
         sizes.append(len(photos))
         if len(sizes) == 1:
             raise MemoryError
-        return records(describer, photos)
+        return records(describer, photos, **given)
 
     class SlowFile:
         def read_bytes(self):

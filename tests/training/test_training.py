@@ -329,5 +329,7 @@ def test_sampling_under_autocast_leaves_every_weight_its_gradient(toy, toy_model
         raise Stopped
 
     monkeypatch.setattr(stages, "fit", one_step)
+    # oneDNN cannot emulate bfloat16.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", loop.has_bfloat16(torch.device("cpu")))
     with pytest.raises(Stopped):
         zhcap.train(init=toy_model, scst=True, device="cpu", settings={"keywords.folds": 0})
