@@ -156,7 +156,7 @@ def test_sentences_alone_teach_cnic_to_tell_photos_apart(toy, monkeypatch):
     Path("s.txt").write_text(
         "\n".join(f"{m}{s}" for s in things.values() for m in moments * 2), "utf-8"
     )
-    settings = QUICK | {"train.epochs": 20, "train.patience": 20}
+    settings = QUICK | {"train.epochs": 20, "train.patience": 20, "train.learning_rate": 0.02}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "_save", Mock(side_effect=KeyboardInterrupt))
         zhcap.train(sentences=["s.txt"], encoder="siglip2", settings=settings)

@@ -321,7 +321,7 @@ def test_an_index_may_appear_be_rebuilt_and_lose_a_photo_while_serving(browser, 
         page.get_by_role("button", name="中文").click()
         enter(page, page.get_by_role("searchbox"))
         expect(page.locator("#hits .name")).to_have_text([CAT.name])
-        expect(page.locator("#hits .note")).to_contain_text("找不到这张照片")
+        expect(page.locator("#hits .error")).to_contain_text("找不到这张照片")
         os.rename("away", cat)
         page.locator("#hits button").click()
         expect(page.locator("article .caption")).to_contain_text("猫")

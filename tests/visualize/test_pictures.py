@@ -29,7 +29,9 @@ from zhcap.encoders.features import NamedPhoto
 from zhcap.errors import ZhcapError
 from zhcap.text.forms import sentence
 from zhcap.text.scripts import to_traditional
+from zhcap.text.vocabulary import POINTERS
 from zhcap.visualize import painting
+from zhcap.visualize.activation import ActivationMaps
 from zhcap.visualize.explaining import Explainer
 from zhcap.visualize.fonts import FONT, embedded_font_css, font
 from zhcap.visualize.learning_curves import COLOURS, Curve, draw_curves, read_curves
@@ -61,13 +63,14 @@ def test_the_builtin_models_maps_follow_the_thing():
         scene = Image.linear_gradient("L").convert("RGB").resize((448, 448))
         scene.paste(Image.open(CAT).resize((224, 224)), (224 * column, 224 * row))
         record, maps, _ = explain(builtin(), scene)
-        cat = maps[[keyword.word for keyword in record.keywords].index("猫")]
+        cat = maps[["猫" in keyword.word for keyword in record.keywords].index(True)]
         assert cat.reshape(2, 7, 2, 7).mean((1, 3)).argmax() == 2 * row + column
         assert [place // 7 for place in divmod(cat.argmax(), 14)] == [row, column]
 
     # In the whole photo, the eyes are at about (170, 112) and (318, 135).
-    record, maps, _ = explain(builtin(), CAT, top=10)
-    eyes = maps[[keyword.word for keyword in record.keywords].index("眼睛")]
+    explainer = Explainer(builtin())
+    (seen,) = explainer.extractor.stream([NamedPhoto("", CAT)])
+    (eyes,) = ActivationMaps(explainer.model).of(seen, [explainer.model.group_of["眼睛"]])
     grey = Image.new("RGB", Image.open(CAT).size)
     heat = np.asarray(painting.with_activation(grey, eyes))[:, :, 1]
     y, x = divmod(heat.argmax(), grey.width)
@@ -176,8 +179,9 @@ def test_any_curve_is_drawn(points):
 
 def test_the_font_has_every_character_that_the_builtin_model_writes():
     model = builtin().models[0]
-    text = "".join([*model.manifest.vocabulary.words, *model.group_of])
-    assert set(map(ord, text + to_traditional(text))) <= set(hb.Face(FONT.read_bytes()).unicodes)
+    text = "".join({*model.manifest.vocabulary.words, *model.group_of}.difference(POINTERS))
+    drawn = set(map(chr, hb.Face(FONT.read_bytes()).unicodes))
+    assert set(text + to_traditional(text)) - drawn == {"䴉"}  # Traditional 鹮 is not in GBK.
 
 
 def test_an_embedded_font_holds_its_text_and_little_else():
