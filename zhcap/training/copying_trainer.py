@@ -191,7 +191,8 @@ class CopyingTrainer(Stages):
         axes = (embeddings - embeddings.mean(0)) @ tagger.whitening
 
         def of_words(captions: Iterable[tuple[int, list[str]]]) -> Tensor:
-            rows, starts, known = [], [], self.lexicon.number
+            rows: list[int] = []
+            starts, known = [], self.lexicon.number
             for item, words in captions:
                 starts.append(len(rows))
                 subject = self.labels[item].winners[0]  # It fills most of a photo: thrice counted.
