@@ -40,7 +40,8 @@ def test_it_is_the_default_and_knows_a_cat():
 
 def test_reranking_reorders_the_beams_by_their_fit(builtin, everyday_photos, toy_model):
     plain, reranked = (
-        builtin.caption(everyday_photos[:8], n_best=5, rerank=on) for on in (False, True)
+        builtin.caption(everyday_photos[:8], n_best=8, length_penalty=1, rerank=on)
+        for on in (False, True)
     )
     for before, after in zip(plain, reranked, strict=True):
         assert {a.caption for a in before.alternatives} == {a.caption for a in after.alternatives}
