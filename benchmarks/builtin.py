@@ -32,8 +32,8 @@ JUNK = re.compile(
     "^[和与有是的了]$|^[一两三四五几].?[只个头条辆群些]?$|[在着]$|.[上中里下旁边前内]$"
 )
 SECTIONS = (
-    "album everyday detailed including calibration resaving flickr adapting precision".split()
-)
+    "album everyday detailed including asking calibration resaving flickr adapting precision"
+).split()
 
 
 def percent(values: list) -> str:
@@ -110,6 +110,19 @@ class Measurements:
         print(
             "With included words:", percent([bool(c.caption) for c in captions]), "have a caption"
         )
+
+    def asking(self) -> None:
+        """For the reading: with the words that a model, as a user, chose from each picture."""
+        _, *rows = (Path(__file__).parent / "included_words.tsv").read_text("utf-8").splitlines()
+        asked = {name: words.split() for name, words in (row.split("\t") for row in rows)}
+        for name, examples in self.sets.items():
+            captions = [
+                describe(self.captioner, [example], include=asked[example.name])[0]
+                for example in examples
+                if example.name in asked
+            ]
+            with output_file(self.runs / name / "asking.jsonl") as stream:
+                write_jsonl(captions, stream)
 
     def calibration(self) -> None:
         """On the keywords that are one of COCO's classes, whose presence is known."""

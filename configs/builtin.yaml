@@ -5,12 +5,14 @@ tagger:
   pair_repeats: 1
   voices: {seen: 0.6, imagined: 0, human: 0.4, foreign: 0}
   # Stricter than the defaults. It says less, and in the reading is good more often.
-  least: 0.55
-  grounding: 2
-  support: 0.3
-  copy_grounding: 1.5
+  least: 0.45
+  least_detailed: 0.45
+  grounding: 1.5
+  support: 0.25
+  copy_grounding: 1.25
+  brevity: 2
 search:
   beam_size: 8
-  length_penalty: 0.3
+  length_penalty: 0.5
 train:
-  epochs: 7
+  epochs: 13

@@ -10,6 +10,7 @@ tagger:
   grounding: 0.3
   support: 0.1
   copy_grounding: 0.5
+  brevity: 0
   train:
     epochs: 4
 train:

@@ -66,8 +66,9 @@ def test_a_model_tuned_from_the_builtin_one_gives_the_same_caption_and_keywords(
     caption, score, keywords = json.loads(Path("tuned-builtin.json").read_text())
     (cat,) = zhcap.load("tuned-builtin", precision="float32").caption(ROOT / "docs" / "cat.jpg")
     assert (cat.caption, cat.score) == (caption, pytest.approx(score, abs=0.02))
-    del keywords["桌上"]  # Nobody searches for that, so it is no longer shown.
-    assert {k.word: k.probability for k in cat.keywords[:4]} == pytest.approx(keywords, abs=0.02)
+    keywords.pop("桌上", None)  # Nobody searches for that, so it is no longer shown.
+    shown = {keyword.word: keyword.probability for keyword in cat.keywords[: len(keywords)]}
+    assert shown == pytest.approx(keywords, abs=0.02)
 
 
 @since_0_2

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,20 @@ from PIL import Image, ImageFilter
 from zhcap.data.dataset import load_dataset
 from zhcap.keywords.lexicon import THINGS, shipped_lexicon
 from zhcap.keywords.segmenting import segment
+from zhcap.keywords.slots import DETAILED, LENGTHS
 from zhcap.text.forms import normalize, unsegment
 from zhcap.text.vocabulary import without_full_stop
 
 OWN = Path(__file__).parent.parent / "builtin_data"
 FLICKR_PHOTOS, FLICKR_CAPTIONS = 1500, 2  # Each photo costs a pass of the encoder.
+# Each file's voice in configs/builtin.yaml. The descriptions come first, since a concept's first
+# long sentence is embedded with its names. They are too ornate for a small decoder to imitate.
+OWN_SENTENCES = {
+    "descriptions.tsv": "foreign",
+    "sentences.tsv": "imagined",
+    "detailed.tsv": "imagined",
+    "wording.tsv": "imagined",
+}
 # The most sentences taken from each public file, and their voice in configs/builtin.yaml.
 # Translations and video captions read less well.
 PUBLIC = {
@@ -34,6 +44,7 @@ UNFIT = re.compile(
     "然后|之后|接着|随后|开始|声|说话|讲|视频|似乎|好像|可能|应该|图片|照片|图中|这|那|我|它|他|她"
     '|左|右|[a-zA-Z]{2}|[0-9·《“"?!:;(.]'
 )
+WRITING = re.compile("(?<=，)上面(有|印着|写着)文字(?=，|$)")
 BLANK_CAPTIONS = {
     "漆黑的画面": ["漆黑的画面，看不清内容", "漆黑的画面，什么也看不清"],
     "噪点": ["画面上只有噪点，看不清内容", "满是噪点，什么也看不清"],
@@ -46,8 +57,12 @@ def write_corpus(data: Path, folder: Path) -> tuple[Path, Path]:
     """A table of photos with their captions, and one of sentences."""
     folder.mkdir(parents=True, exist_ok=True)
     pairs = [*pool_pairs(data), *flickr_pairs(data), *blank_pairs(data, folder)]
-    own = read_table(OWN / "sentences.tsv")
-    sentences = [(row["caption"], f"{row['tags']} imagined") for row in own]
+    sentences = [
+        (row["caption"], f"{row.get('tags', '')} {voice}".strip())
+        for name, voice in OWN_SENTENCES.items()
+        for row in read_table(OWN / name)
+    ]
+    sentences += quoting([row[1] for row in pairs] + [text for text, _ in sentences])
     for name, (most, voice) in PUBLIC.items():
         rows = read_table(data / name)
         # The other rows of 3AM are news and alt text.
@@ -60,13 +75,24 @@ def write_corpus(data: Path, folder: Path) -> tuple[Path, Path]:
     )
 
 
+def quoting(captions: list[str]) -> list[tuple[str, str]]:
+    """Detailed captions that mention writing, again with a quotation in its place."""
+    phrases = cycle(sorted({phrase for text in captions for phrase in re.findall("“.+?”", text)}))
+    return [
+        (WRITING.sub(f"上面写着{next(phrases)}", text), "imagined")
+        for text in captions
+        if len(text) >= LENGTHS[DETAILED] and WRITING.search(text)
+    ]
+
+
 def pool_pairs(data: Path) -> Iterator[Row]:
     for line in (OWN / "pool.jsonl").read_text("utf-8").splitlines():
         label = json.loads(line)
         split = "val" if stable_order(label["image"]) % 16 == 0 else "train"
         subject, *others = label["tags"]
-        tags = " ".join([subject, *(tag for tag in others if tag in shipped_lexicon().number)])
-        for caption in (*label["captions"], label["detailed"]):
+        known = [tag for tag in others if tag in shipped_lexicon().number]
+        tags = " ".join(dict.fromkeys([subject, *known, *things_in(label["description"])]))
+        for caption in (*label["captions"], *label["detailed"]):
             yield str(data / "pool/images" / label["image"]), caption, f"{tags} seen", split
 
 
@@ -104,13 +130,18 @@ def cleaned(text: str) -> str:
 
 
 def is_fit(text: str) -> bool:
-    """One plain sentence, which names at least one thing of the lexicon and none twice."""
-    if not 6 <= len(text) <= 55 or UNFIT.search(text) or "。" in text:
+    """One short, plain sentence, which names at least one thing of the lexicon and none twice."""
+    if not 6 <= len(text) < LENGTHS[DETAILED] or UNFIT.search(text) or "。" in text:
         return False
-    lexicon = shipped_lexicon()
-    numbers = (lexicon.number[word] for word in segment(text, lexicon) if word in lexicon.number)
-    things = [number for number in numbers if lexicon.concepts[number].kind in THINGS]
+    things = things_in(text)
     return 0 < len(things) == len(set(things))
+
+
+def things_in(text: str) -> list[str]:
+    lexicon = shipped_lexicon()
+    known = (word for word in segment(text, lexicon) if word in lexicon.number)
+    concepts = (lexicon.concepts[lexicon.number[word]] for word in known)
+    return [concept.name for concept in concepts if concept.kind in THINGS]
 
 
 def stable_order(text: str) -> int:

@@ -149,8 +149,10 @@ class TaggerSettings(Settings):
     grounding: Amount = 0.3  # What the search pays for a word that the photo does not support.
     support: Annotated[float, Meta(gt=0, le=1)] = 0.1  # The probability that counts as support.
     copy_grounding: Amount = 0.5  # What it pays for a keyword, times its log probability.
+    detail: Amount = 2.0  # What it gains for each thing that a detailed caption names.
+    brevity: Amount = 0.0  # What it pays for a comma in any other.
     # Weights on the cues of `models/copying.py`, as benchmarks/confidence.py fits them.
-    confidence: tuple[float, float, float, float] = (-0.04, 1.6, -0.3, 1.02)
+    confidence: tuple[float, float, float, float] = (1.55, 0.03, 0.54, 1.62)
     train: Schedule = field(
         default_factory=lambda: Schedule(
             epochs=4,

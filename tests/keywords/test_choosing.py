@@ -83,6 +83,23 @@ def test_an_included_word_comes_first_and_replaces_the_taggers_name_for_the_thin
     assert offered[0].main == pytest.approx(0.9)
 
 
+def test_a_word_within_a_keyword_is_included_by_that_keyword():
+    (slot,) = slots(tags({"停车标志": 0.9}), include=["标志"])
+    assert (slot.word, slot.required) == ("停车标志", True)
+
+
+@pytest.mark.parametrize(("subject", "colour"), [("白狼", "白色"), ("红烧肉", "棕色")])
+def test_no_colour_is_offered_for_a_dish_or_a_name_that_has_it(subject, colour):
+    assert names(CHOOSER.choose(tags({subject: 0.9, colour: 0.9}), 0.35, 12)) == [subject]
+
+
+def test_a_phrase_stands_for_the_thing_that_ends_it_only_if_that_is_seen():
+    phrase, *others = slots(tags({"自行车": 0.9}, 草地=0.8), include=["破旧的自行车"])
+    assert (phrase.word, names([phrase.concept])) == ("破旧的自行车", ["自行车"])
+    assert [slot.word for slot in others] == ["草地"]
+    assert slots(tags({"自行车": 0.9}), include=["新手"])[0].concept is None
+
+
 @pytest.mark.parametrize(
     "asked", [{"include": ["咪咪"]}, {"name": ["咪咪"]}, {"name": ["猫=咪咪"]}]
 )

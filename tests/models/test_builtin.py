@@ -18,6 +18,8 @@ from zhcap.captioning.inputs import gather
 from zhcap.data.dataset import load_dataset, load_examples
 from zhcap.encoders.features import stack
 from zhcap.errors import UsageError
+from zhcap.keywords.slots import Slot
+from zhcap.keywords.steering import UNSTEERED
 from zhcap.networks.bridge import text_basis
 from zhcap.training import corpus_features
 from zhcap.training.trainer import Trainer
@@ -83,6 +85,24 @@ def test_a_detailed_caption_is_longer_and_about_the_same_thing(builtin, toy_mode
     assert 30 <= len(caption) <= 60 and "猫" in caption
     with pytest.raises(UsageError, match="copies keywords"):
         zhcap.load(toy_model).caption(CAT, detailed=True)
+
+
+def test_detailed_captions_are_long_enough_and_start_no_two_clauses_alike(builtin, photos):
+    for result in builtin.caption(photos[:6], detailed=True, ocr=False):
+        openings = [clause[:2] for clause in result.caption.split("，")]
+        assert 30 <= len(result.caption) <= 60 and len(set(openings)) == len(openings)
+
+
+def test_a_caption_that_repeats_itself_ranks_lower(builtin):
+    cost = builtin.models[0].clumsiness
+    assert cost(["一份鱼盛在盘子里"]) == cost(["一盘鱼摆在桌上", ",", "旁边有碗"]) == 0
+    assert cost(["一盘鱼盛在盘子里"]) > 0 < cost(["在", "电视", "前", "看电视"])
+
+
+def test_a_stutter_is_dropped_but_not_a_measure_word(builtin):
+    encoded = Mock(slots=[[Slot("台式电脑", None), Slot("灰色", None)]])
+    for words, spelt in ((["一", "台", "<①>"], "一台台式电脑"), (["灰", "<②>"], "灰色")):
+        assert "".join(builtin.models[0].spell(encoded, 0, words, UNSTEERED)) == spelt
 
 
 def test_it_writes_an_included_word_that_it_never_saw(builtin):

@@ -143,10 +143,10 @@ class Describer:
         members = zip(self.models, self.generators, starts, encodings, strict=False)
         for model, generator, start, own in members:
             for row, found in enumerate(generator.generate(start, keys)):
-                drafts[row] += [
-                    draft._replace(words=model.spell(own, row, draft.words, self.steering))
-                    for draft in found
-                ]
+                for words, log_probability, rank_score in found:
+                    spelt = model.spell(own, row, words, self.steering)
+                    rank = rank_score - model.clumsiness(spelt)
+                    drafts[row].append(Draft(spelt, log_probability, rank))
         return [
             self._record(name, drafts[row], encodings[0], row) for row, name in enumerate(names)
         ]

@@ -13,7 +13,7 @@ from zhcap.generation.sampling import Sampling, sample
 from zhcap.generation.stepper import Start, with_extra_words
 from zhcap.keywords.steering import Steering
 from zhcap.models.manifest import CaptionerManifest
-from zhcap.text.vocabulary import POINTERS, UNKNOWN
+from zhcap.text.vocabulary import FIRST_POINTER, POINTERS, UNKNOWN
 
 
 class Draft(NamedTuple):
@@ -43,8 +43,8 @@ class CaptionGenerator:
         self.vocabulary = msgspec.structs.replace(known, words=known.words + extra)
         self.required = self.vocabulary.encode(include)
         # It cannot copy a keyword twice, and would otherwise pad a long caption with other words.
-        phrases = [w for w in manifest.keywords if pointers and len(w) > 1 and w in known.ids]
-        once = self.required + known.encode(pointers + phrases)
+        phrases = [w for w in known.words[FIRST_POINTER:] if pointers and len(w) > 1]
+        once = self.required + known.encode(phrases)
         self.rules = Rules(self.vocabulary, steering.exclude, once)
 
     def generate(self, start: Start, keys: Sequence[int]) -> list[list[Draft]]:

@@ -70,8 +70,11 @@ class Copying(Decoder):
         rows, (photo, style) = inputs.keywords, inputs.pooled.tensor_split([-slots.STYLE], 1)
         characters = self.characters(rows[..., slots.SPELLING].long())
         characters = characters * self.spelling_dropout(torch.ones_like(characters[..., :1]))
+        tokens = rows[..., slots.TOKEN].long()
+        known = self.embed(tokens) * (tokens > 0)[..., None]
         keywords = self.keyword(
-            self.spelling(characters.flatten(2))
+            known
+            + self.spelling(characters.flatten(2))
             + self.kinds(rows[..., slots.KIND].long())
             + self.evidence(rows[..., slots.EVIDENCE])
             + self.meaning(rows[..., slots.COLUMNS :])
@@ -80,7 +83,10 @@ class Copying(Decoder):
         padding = (1 - rows[..., slots.FILLED]) * _NEVER
         urgency = rows[..., slots.MAIN] / 2 + rows[..., slots.REQUIRED]
         owed = self.pending(keywords) * urgency[..., None]
-        return scene, keywords, *self.keys(keywords).chunk(2, -1), owed, padding
+        attention_keys, pointer_keys = self.keys(keywords).chunk(2, -1)
+        # A word that it knows is read, and scored, much as it would be outside a slot.
+        pointer_keys = pointer_keys * keywords.shape[-1] ** -0.5 + known / 4
+        return scene, keywords, keywords / 2 + known, attention_keys, pointer_keys, owed, padding
 
     def begin(self, memory: Tensors) -> Tensors:
         """Each LSTM's h and c, and which slots have been used."""
@@ -100,7 +106,7 @@ class Copying(Decoder):
         self, words: Tensor, memory: Tensors, state: Tensors, recur: Recurrence
     ) -> tuple[Tensor, Tensor, Tensors]:
         """Words [R, T] → output vectors [R, T, E], pointer logits [R, T, K], and the new state."""
-        scene, keywords, attention_keys, pointer_keys, owed, padding = memory
+        scene, keywords, readings, attention_keys, pointer_keys, owed, padding = memory
         (photos, count, width), shape = keywords.shape, words.shape
 
         def by_photo(values: Tensor) -> Tensor:  # [R, T, ·] → [B, R·T / B, ·]
@@ -117,7 +123,7 @@ class Copying(Decoder):
         context = scene[:, None] + (1 - spent) @ owed / 2
         # All pointers share one embedding. A slot's position must tell the decoder nothing.
         embedded = self.embed(torch.where(copied.sum(2) > 0, FIRST_POINTER, words))
-        x = self.dropout(embedded + by_hypothesis(by_photo(copied) @ keywords) / 2)
+        x = self.dropout(embedded + by_hypothesis(by_photo(copied) @ readings))
         first, first_state = recur(self.attention_lstm, x + by_hypothesis(context), state[:2])
 
         def heads(values: Tensor) -> Tensor:  # [B, N, E] → [B, heads, N, E / heads]
@@ -133,7 +139,7 @@ class Copying(Decoder):
 
         parts = [first, second, by_hypothesis(attended), by_hypothesis(context)]
         outputs = self.dropout(functional.layer_norm(self.output(torch.cat(parts, 2)), [width]))
-        pointers = by_photo(outputs) @ pointer_keys.mT * width**-0.5
+        pointers = by_photo(outputs) @ pointer_keys.mT
         pointers = pointers + padding[:, None] + 4 * spent * self.coverage[0]
         return outputs, by_hypothesis(pointers), (*first_state, *second_state, used[:, -1])
 

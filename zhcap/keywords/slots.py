@@ -18,11 +18,11 @@ from zhcap.text.grammar import word_class
 
 CHARACTERS = 8192  # Characters are hashed into so many rows; row 0 stands for none.
 # The columns of a slot's row. Its concept's embedding follows them.
-SPELLING, KIND, EVIDENCE, COLUMNS = slice(0, 4), 4, slice(5, 10), 10
+SPELLING, KIND, EVIDENCE, TOKEN, COLUMNS = slice(0, 4), 4, slice(5, 10), 10, 11
 FILLED, MAIN, REQUIRED = 5, 7, 8
 # The decoder is told how long a caption to write. Each class starts at so many characters.
-LENGTHS = (0, 8, 20, 31, 40)
-DETAILED = 3  # Longer ones only have more room to be wrong.
+LENGTHS = (0, 8, 20, 29, 50)
+DETAILED = 3  # With its full stop, such a caption has 30 characters or more.
 VOICES = 4  # It is also told whose wording to imitate; see `TaggerSettings.voices`.
 STYLE = len(LENGTHS) + VOICES
 
@@ -44,8 +44,13 @@ def tagged_slots(table: ConceptTable, tags: Tags, chosen: Sequence[int]) -> list
     ]
 
 
-def slot_rows(table: ConceptTable, photos: Sequence[Sequence[Slot]], count: int) -> Array:
-    """[photos, count, COLUMNS + D], in which rows of zeros are empty slots."""
+def slot_rows(
+    table: ConceptTable, ids: Mapping[str, int], photos: Sequence[Sequence[Slot]], count: int
+) -> Array:
+    """[photos, count, COLUMNS + D], in which rows of zeros are empty slots.
+
+    A word of the decoder's own vocabulary, `ids`, brings its token, and so what is known of it.
+    """
     rows = np.zeros((len(photos), count, COLUMNS + table.embeddings.shape[1]), np.float32)
     for own, slots in zip(rows, photos, strict=True):
         for row, slot in zip(own, slots, strict=False):
@@ -58,7 +63,8 @@ def slot_rows(table: ConceptTable, photos: Sequence[Sequence[Slot]], count: int)
                 kind, word = concept.kind, concept.name if slot.named else slot.word
                 spelling = word[0], word[-1], concept.measure[:1], concept.broader[-1:]
                 row[COLUMNS:] = table.embeddings[slot.concept]
-            row[:COLUMNS] = *map(_hashed, spelling), KINDS.index(kind), *evidence
+            token = 0 if slot.named else ids.get(slot.word, 0)
+            row[:COLUMNS] = *map(_hashed, spelling), KINDS.index(kind), *evidence, token
     return rows
 
 

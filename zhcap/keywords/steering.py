@@ -56,8 +56,13 @@ def steered_slots(
             slots.remove(subject)
             included.append(subject._replace(word=word, required=True, named=True))
             continue
+        number = _head(lexicon, slots, word) if number is None else number
         # The user's word replaces the tagger's for the same thing, or for its main colour.
         same = [s for s in slots if number is not None and _same_role(lexicon, s, number)]
+        if not same and len(word) > 1 and (whole := [s for s in slots if word in s.word]):
+            slots.remove(whole[0])  # 停车标志 already has 标志.
+            included.append(whole[0]._replace(required=True))
+            continue
         slots = [slot for slot in slots if slot not in same and slot.word != word]
         main = max((slot.main for slot in same), default=0.0)
         included.append(Slot(word, number, main=main, required=True))
@@ -70,6 +75,13 @@ def steered_slots(
     if any(slot.named and slot.concept == subject.concept for slot in included + slots):
         slots = [slot for slot in slots if _kind(lexicon, slot) != "count"]  # Never 两只咪咪.
     return (included + slots)[: len(POINTERS)]
+
+
+def _head(lexicon: Lexicon, slots: Sequence[Slot], word: str) -> int | None:
+    """The thing that ends a phrase, if the tagger saw it too: 猫 in 小花猫, but not 手 in 选手."""
+    endings = (word[first:] for first in range(1, len(word)))
+    numbers = (lexicon.number[ending] for ending in endings if ending in lexicon.copied)
+    return next((n for n in numbers if any(_same_role(lexicon, s, n) for s in slots)), None)
 
 
 def _can_name(lexicon: Lexicon, subject: Slot, word: str) -> bool:

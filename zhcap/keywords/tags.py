@@ -87,7 +87,7 @@ class Chooser:
                 self._is_same_thing(number, other) for other in chosen
             ):
                 chosen.append(number)
-        return chosen[:most]
+        return [number for number in chosen if not self._is_idle_colour(number, chosen[0])][:most]
 
     def searchable(self, tags: Tags) -> Array:
         """[concepts]: each thing's probability, or 0 where it would only repeat another keyword.
@@ -111,6 +111,13 @@ class Chooser:
             else:
                 shown[number] = 0
         return shown
+
+    def _is_idle_colour(self, number: int, subject: int) -> bool:
+        """Nobody gives the colour of a dish, or says 白色的白狼."""
+        concepts = self.lexicon.concepts
+        return self._kinds[number] == "colour" and (
+            self._kinds[subject] == "dish" or concepts[number].name[0] in concepts[subject].name
+        )
 
     def _is_subject_again(self, number: int, subject: int, tags: Tags) -> bool:
         """The runner-up for its name, or a part of that name: 肉 in 咖喱牛肉, 手机 in 手机界面."""

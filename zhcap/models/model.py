@@ -34,6 +34,7 @@ class Encoded(NamedTuple):
     shown: Array  # Those that users see, one for each group of `Model.synonyms`.
     synonym: Array | None = None  # Which word of each group to show, if not the first.
     slots: list[list[Slot]] | None = None  # What a decoder that copies keywords is offered.
+    detailed: Array | None = None  # Whether it was asked for a long caption.
 
     def of(self, row: int) -> "Encoded":
         """A batch of that photo alone."""
@@ -96,6 +97,10 @@ class Model:
         return rename(
             self._open_vocabulary, words, encoded.embedding[row], allowed, steering.include
         )
+
+    def clumsiness(self, words: Sequence[str]) -> float:
+        """What a spelt caption loses in rank, for faults that the search cannot see."""
+        return 0.0
 
     def confidence(self, encoded: Encoded, row: int, words: Sequence[str], score: float) -> float:
         """The geometric mean of the keyword probabilities of a caption's content words."""

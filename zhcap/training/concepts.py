@@ -24,6 +24,8 @@ from zhcap.text.vocabulary import (
 )
 from zhcap.training.corpus import MAX_TOKENS, TAG_THRESHOLD, Corpus
 
+_LONG = 25  # Characters.
+
 
 def with_concepts(
     corpus: Corpus, recipe: Recipe, base_folder: Path | None, base: CaptionerManifest | None
@@ -34,8 +36,9 @@ def with_concepts(
     the tagger can tell whether a photo supports it.
     """
     shipped = shipped_lexicon().concepts
-    # The longest sentence about a thing serves as its description.
-    about = sorted((s for s in corpus.sentences if s.tags), key=lambda s: len(s.captions[0]))
+    # The first long sentence about a thing, or else the longest, serves as its description.
+    about = [sentence for sentence in reversed(corpus.sentences) if sentence.tags]
+    about.sort(key=lambda sentence: min(len(sentence.captions[0]), _LONG))
     descriptions = {sentence.tags[0]: sentence.captions[0] for sentence in about}
     table = (
         ConceptTable.load(base_folder) if base_folder else ConceptTable.embed(shipped, descriptions)

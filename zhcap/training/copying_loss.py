@@ -17,10 +17,8 @@ from zhcap.networks.stand_in import StandIn
 from zhcap.text.vocabulary import POINTERS
 from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
-from zhcap.training.objectives import teacher_force
+from zhcap.training.objectives import padding_cuts, teacher_force
 from zhcap.training.offering import Offers, likely_slots
-
-_GROUP_SIZE = 64
 
 
 class CopyingLoss(Objective):
@@ -60,11 +58,9 @@ class CopyingLoss(Objective):
     def forward(self, items: Array) -> Tensor:
         # The loop seeds torch for every step, so a resumed run draws the same.
         draw = random.Random(int(torch.randint(2**62, ())))
-        # On a CPU, captions of like length run together, so little is spent on padding.
-        groups = min(4, max(1, len(items) // _GROUP_SIZE)) if self.features.is_cpu else 1
         by_length = items[np.argsort(self.counts[items], kind="stable")]
-        losses = [self._loss(group, draw) for group in np.array_split(by_length, groups)]
-        return torch.stack(losses).sum()
+        cuts = padding_cuts(self.counts[by_length]) if self.features.is_cpu else []
+        return torch.stack([self._loss(group, draw) for group in np.split(by_length, cuts)]).sum()
 
     def inputs(
         self, owners: Array, slots: Sequence[Sequence[Slot]], lengths: Array | int, room: int = 1
@@ -75,7 +71,7 @@ class CopyingLoss(Objective):
         photos = torch.where(is_photo[:, None], features, self.stand_in(features).float())
         parts = (
             with_style(photos.cpu().numpy(), lengths, self.voices[owners]),
-            slot_rows(self.table, slots, max(room, *map(len, slots))),
+            slot_rows(self.table, self.offers.ids, slots, max(room, *map(len, slots))),
         )
         return Inputs(*(torch.from_numpy(part).to(features.device) for part in parts))
 

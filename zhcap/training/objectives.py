@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from zhcap.training.corpus import Corpus
 from zhcap.training.loop import Objective
 
 Tokens = Sequence[int]
-_GROUP_SIZE = 48
+_GROUP_COST = 300  # On a CPU, running one more group costs about as much as so many words.
 
 
 class KeywordLoss(Objective):
@@ -92,8 +93,18 @@ class CaptionLoss(Objective):
         ]
         # On a CPU, bundles of like length run together, so little is spent on padding.
         bundles.sort(key=lambda bundle: len(bundle[1][0]))
-        count = min(4, max(1, len(bundles) // _GROUP_SIZE)) if by_length else 1
-        return [[bundles[i] for i in part] for part in np.array_split(range(len(bundles)), count)]
+        words = np.array([size * len(captions[0]) for _, captions in bundles])
+        cuts = padding_cuts(words) if by_length else []
+        return [bundles[first:last] for first, last in pairwise([0, *cuts, len(bundles)])]
+
+
+def padding_cuts(lengths: Array) -> list[int]:
+    """Where to cut ascending lengths into groups, wherever that saves enough padding to pay."""
+    saved = np.arange(1, len(lengths) + 1) * (lengths[-1] - lengths)
+    if saved.max() <= _GROUP_COST:
+        return []
+    cut = int(saved.argmax()) + 1
+    return [*padding_cuts(lengths[:cut]), cut, *(cut + n for n in padding_cuts(lengths[cut:]))]
 
 
 def teacher_force(

@@ -9,15 +9,16 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-from zhcap.keywords.lexicon import PLAIN_WORDS, SUBJECTS, THINGS, Lexicon
-from zhcap.keywords.slots import Slot
+from zhcap.keywords.lexicon import SUBJECTS, THINGS, Lexicon
+from zhcap.keywords.slots import DETAILED, Slot, length_class
 from zhcap.text.forms import is_punctuation
-from zhcap.text.grammar import MEASURE_WORDS
+from zhcap.text.grammar import MEASURE_WORDS, is_content_word
 from zhcap.text.vocabulary import FIRST_POINTER, POINTERS, UNKNOWN, Vocabulary
 from zhcap.training.tagging import Labels
 
 # The shares of captions that practise what --include and --name ask for.
-_REQUIRED_THING, _REQUIRED_WORD, _NAMED = 0.25, 0.12, 0.08
+_REQUIRED_THING, _REQUIRED_WORD, _NAMED = 0.25, 0.2, 0.08
+_PASSED_OVER = 2
 _SEVERAL = frozenset("几 群 些 们 许多 很多 一些 排 串 堆 四 五 满".split())
 
 
@@ -28,6 +29,7 @@ def likely_slots(tagged: Sequence[Slot], least: float) -> list[Slot]:
 class Offers:
     def __init__(self, lexicon: Lexicon, vocabulary: Vocabulary, labels: Sequence[Labels]) -> None:
         self.lexicon, self.ids, self.labels = lexicon, vocabulary.ids, labels
+        self.content = set(filter(is_content_word, vocabulary.words))
         self.kinds = [concept.kind for concept in lexicon.concepts]
         self.colours = [number for number, kind in enumerate(self.kinds) if kind == "colour"]
         self.alike: dict[int, list[int]] = defaultdict(list)  # Items, by their subject's family.
@@ -89,14 +91,22 @@ class Offers:
         # A word too rare for the vocabulary is practice at placing any word that a user asks for.
         plain = [w for w in dict.fromkeys(words) if w not in said and not is_punctuation(w)]
         asked = [word for word in plain if word not in self.ids]
-        content = [word for word in plain if word in self.ids and self._is_content(word)]
+        content = [word for word in plain if word in self.content]
         if content and draw.random() < _REQUIRED_WORD:
             asked.append(draw.choice(content))
         used += [Slot(word, self.lexicon.number.get(word), required=True) for word in asked]
 
+        if length_class(len("".join(words))) >= DETAILED:
+            spare = self._least_probable(spare)
         slots = (used + spare)[: len(POINTERS)]
         pointers = {s.word: FIRST_POINTER + n for n, s in enumerate(slots[: len(used)])}
         return slots, [pointers.get(word) or self.ids.get(word, UNKNOWN) for word in words]
+
+    def _least_probable(self, spare: list[Slot]) -> list[Slot]:
+        """A detailed caption should learn to pass over doubtful keywords, and no others."""
+        counts = [slot for slot in spare if self.kinds[slot.concept or 0] == "count"]
+        others = sorted((s for s in spare if s not in counts), key=lambda slot: slot.present)
+        return counts + others[:_PASSED_OVER]
 
     def _take_rival(self, spare: list[Slot], number: int, main: bool) -> Slot | None:
         """Remove the tagger's own name for this thing, or its wrong guess at the subject."""
@@ -124,9 +134,6 @@ class Offers:
                     del words[at - 2 : at]
                     used[place] = slot._replace(named=True, required=True)
                 return
-
-    def _is_content(self, word: str) -> bool:
-        return word in self.lexicon.number and self.kinds[self.lexicon.number[word]] in PLAIN_WORDS
 
     def _family(self, number: int) -> int:
         """Siblings share their company: whatever surrounds one dog may surround another."""
