@@ -30,7 +30,7 @@ from zhcap.specs import SIGLIP2
 ARCHS = ["updown", "image-transformer", "sparse-geometry", "spatial-correlation", "mled"]
 # Each table's first row is its baseline.
 TABLES = {
-    "The five models": {"CNIC-HC, unbalanced": "cnic-hc-siglip2"}
+    "The five models": {"CNIC-HC": "cnic-hc-siglip2"}
     | {a: f"{a}-siglip2" for a in ARCHS},
     "Sparse geometric attention": {
         "ImageTF": "image-transformer-small-siglip2",
@@ -58,8 +58,9 @@ TABLES = {
     },
     "MLED": {
         "SLED": "mled-sled-siglip2",
-        "MLED-NF": "mled-nf-siglip2",
         "MLED": "mled-small-siglip2",
+        "MLED-NF, unbalanced": "mled-nf-siglip2",
+        "MLED, unbalanced": "mled-unbalanced-siglip2",
     },
     "Keywords": {
         "Spatial correlation": "spatial-correlation-small-siglip2",

@@ -20,6 +20,7 @@ from PIL import Image
 
 import zhcap
 from zhcap.keywords.lexicon import THINGS, Lexicon, shipped_lexicon
+from zhcap.networks.tagger import RegionHead
 from zhcap.training.checkpoints import Checkpoint
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -61,12 +62,21 @@ def make_photos() -> None:
     Path("photos.csv").write_text("\n".join(["image,caption", *rows]), "utf-8")
 
 
+def load_a_compressible_head(head: RegionHead, load=RegionHead.load_pretrained) -> None:
+    """Its two largest matrices would be 9 MB of the archive."""
+    load(head)
+    head.fc1.weight[64:] = head.fc2.weight[:, 64:] = 0
+
+
 def tune_a_shrunken_builtin_model() -> None:
     """The built-in recipe, with its tagger, but few weights and concepts."""
     kept = {"猫", "狗", "老虎", "兔子", "汽车", "卡车", "米饭", "面条"}
     lexicon = [c for c in shipped_lexicon().concepts if c.name in kept or c.kind not in THINGS]
     data = {"data": "photos.csv", "images": "photos"}
-    with patch("zhcap.training.concepts.shipped_lexicon", lambda: Lexicon(lexicon)):
+    with (
+        patch("zhcap.training.concepts.shipped_lexicon", lambda: Lexicon(lexicon)),
+        patch.object(RegionHead, "load_pretrained", load_a_compressible_head),
+    ):
         zhcap.train(
             **data, sentences=["sentences.txt"], config="builtin", out="base", settings=SETTINGS
         )

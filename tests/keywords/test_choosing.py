@@ -83,6 +83,11 @@ def test_an_included_word_comes_first_and_replaces_the_taggers_name_for_the_thin
     assert offered[0].main == pytest.approx(0.9)
 
 
+def test_another_dish_corrects_the_subject_and_another_animal_joins_it():
+    assert [s.word for s in slots(tags({"红烧肉": 0.9}), include=["回锅肉"])] == ["回锅肉"]
+    assert [s.word for s in slots(tags({"金毛犬": 0.9}), include=["猫"])] == ["猫", "金毛犬"]
+
+
 def test_a_word_within_a_keyword_is_included_by_that_keyword():
     (slot,) = slots(tags({"停车标志": 0.9}), include=["标志"])
     assert (slot.word, slot.required) == ("停车标志", True)

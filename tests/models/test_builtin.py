@@ -96,7 +96,8 @@ def test_detailed_captions_are_long_enough_and_start_no_two_clauses_alike(builti
 def test_a_caption_that_repeats_itself_ranks_lower(builtin):
     cost = builtin.models[0].clumsiness
     assert cost(["一份鱼盛在盘子里"]) == cost(["一盘鱼摆在桌上", ",", "旁边有碗"]) == 0
-    assert cost(["一盘鱼盛在盘子里"]) > 0 < cost(["在", "电视", "前", "看电视"])
+    assert cost(["在", "电视", "前", "看电视"]) > 0
+    assert all(cost([text]) for text in ("一盘鱼盛在盘子里", "一群象群", "一堆洋葱堆在一起"))
 
 
 def test_a_stutter_is_dropped_but_not_a_measure_word(builtin):

@@ -11,6 +11,7 @@ from zhcap.text.grammar import is_proper_name
 from zhcap.text.scripts import to_simplified
 from zhcap.text.vocabulary import POINTERS
 
+_MISTAKEN = ("dish", "food", "produce", "plant", "building", "landmark")
 _SURE_SUBJECT = 0.3  # From this probability on, the decoder is told that it must name it.
 
 
@@ -59,6 +60,8 @@ def steered_slots(
         number = _head(lexicon, slots, word) if number is None else number
         # The user's word replaces the tagger's for the same thing, or for its main colour.
         same = [s for s in slots if number is not None and _same_role(lexicon, s, number)]
+        if not same and subject in slots and _corrects(lexicon, subject, number):
+            same = [subject]
         if not same and len(word) > 1 and (whole := [s for s in slots if word in s.word]):
             slots.remove(whole[0])  # 停车标志 already has 标志.
             included.append(whole[0]._replace(required=True))
@@ -82,6 +85,12 @@ def _head(lexicon: Lexicon, slots: Sequence[Slot], word: str) -> int | None:
     endings = (word[first:] for first in range(1, len(word)))
     numbers = (lexicon.number[ending] for ending in endings if ending in lexicon.copied)
     return next((n for n in numbers if any(_same_role(lexicon, s, n) for s in slots)), None)
+
+
+def _corrects(lexicon: Lexicon, subject: Slot, number: int | None) -> bool:
+    """Where look-alikes abound, one that the tagger missed is the subject's right name."""
+    kind = _kind(lexicon, subject)
+    return number is not None and kind == lexicon.concepts[number].kind and kind in _MISTAKEN
 
 
 def _can_name(lexicon: Lexicon, subject: Slot, word: str) -> bool:

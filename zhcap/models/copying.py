@@ -19,8 +19,8 @@ from zhcap.text.grammar import MEASURE_WORDS
 from zhcap.text.vocabulary import FIRST_POINTER, POINTERS
 
 _REPEAT_COST = 0.4
-# Counted twice over: 一盘鱼盛在盘子里, 一群象群.
-_TWICE = re.compile("[一两几][盘碗盆杯锅][^,]+在[^,]*[盘碗盆杯锅]|(?:群|许多).群")
+# Counted twice over: 一盘鱼盛在盘子里, 一群象群, 一堆洋葱堆在一起.
+_TWICE = re.compile(r"[一两几](?:[盘碗盆杯锅][^,]+在[^,]*[盘碗盆杯锅]|([群堆])[^,和]+\1)|许多.群")
 
 
 class CopyingModel(Model):
