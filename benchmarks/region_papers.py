@@ -30,8 +30,7 @@ from zhcap.specs import SIGLIP2
 ARCHS = ["updown", "image-transformer", "sparse-geometry", "spatial-correlation", "mled"]
 # Each table's first row is its baseline.
 TABLES = {
-    "The five models": {"CNIC-HC": "cnic-hc-siglip2"}
-    | {a: f"{a}-siglip2" for a in ARCHS},
+    "The five models": {"CNIC-HC": "cnic-hc-siglip2"} | {a: f"{a}-siglip2" for a in ARCHS},
     "Sparse geometric attention": {
         "ImageTF": "image-transformer-small-siglip2",
         "ImageTF_CR": "sparse-geometry-dense-siglip2",

@@ -52,6 +52,7 @@ HEADLINES = [
     (r"#% wrong", "builtin", r"\| Album (?:\| \S+ ){3}\| #%"),
     (r"#% good on everyday", "builtin", r"\| Everyday \| \d+ \| #%"),
     (r"averaged \| #", "results", r"\| Ensemble \| \S+ \| \S+ \| #"),
+    (r"CNIC-HC on SigLIP 2 \| #", "results", r"\| CNIC-HC, SigLIP 2 (?:\|[^|]+){6}\| #"),
     (r"CNIC-HC on Inception-v3[^|]*\| #", "results", r"\| CNIC-HC (?:\|[^|]+){6}\| #"),
     (r"first for #%", "search", r"other half [^*]*\*\*#"),
     (r"camera photo in # s", "speed", r"cold start \| # s"),

@@ -1,5 +1,6 @@
 """The `zhcap` command. Commands import their work when they run, so that help is instant."""
 
+import gc
 import io
 import os
 import signal
@@ -55,6 +56,7 @@ def main() -> None:
         sys.stdout.reconfigure(
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
+    gc.set_threshold(20_000)  # By default, imports and reading captions set off many collections.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TQDM_DELAY", "2")  # The libraries show bars even for cached weights.
     # By default, `kill` and `docker stop` end Python without removing its scratch files.

@@ -1,7 +1,7 @@
 """Concepts: the things that a keyword can name, with their synonyms and broader terms."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec import Struct
 
@@ -45,6 +45,11 @@ class Lexicon:
                 self.children[parent].append(child)
         # The words that a decoder copies. It writes all others from its own vocabulary.
         self.copied = {w for w, n in self.number.items() if concepts[n].kind not in PLAIN_WORDS}
+
+    @cached_property
+    def beginnings(self) -> set[str]:
+        """The first three characters of each copied word."""
+        return {word[:3] for word in self.copied}
 
     def lineage(self, number: int) -> list[int]:
         """The concept, and then its ever broader terms."""

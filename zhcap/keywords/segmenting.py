@@ -4,7 +4,7 @@ A segmenter does not know the lexicon: it cuts 麻婆豆腐 in two, and glues �
 """
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 import rjieba
 
@@ -23,42 +23,43 @@ def segment(text: str, lexicon: Lexicon) -> list[str]:
     """Writing in quotation marks is one token too."""
     tokens: list[str] = []
     for part in _QUOTED.split(unsegment(normalize(text))):
-        tokens += [part] if _QUOTED.fullmatch(part) else _long_words_first(part, lexicon.copied)
+        tokens += [part] if _QUOTED.fullmatch(part) else _long_words_first(part, lexicon)
     return tokens
 
 
-def _long_words_first(text: str, known: set[str]) -> list[str]:
+def _long_words_first(text: str, lexicon: Lexicon) -> list[str]:
     """Forward maximum matching for the long words, and jieba for what lies between them."""
     tokens: list[str] = []
-    rest = start = 0
-    while start < len(text):
+    rest, beginnings = 0, lexicon.beginnings
+    for start in range(len(text) - _SURE_LENGTH + 1):
+        if start < rest or text[start : start + _SURE_LENGTH] not in beginnings:
+            continue
         ends = range(min(start + _LONGEST, len(text)), start + _SURE_LENGTH - 1, -1)
-        if end := next((end for end in ends if text[start:end] in known), 0):
-            tokens += [*_by_dictionary(text[rest:start], known), text[start:end]]
+        if end := next((end for end in ends if text[start:end] in lexicon.copied), 0):
+            tokens += [*_by_dictionary(text[rest:start], lexicon), text[start:end]]
             rest = end
-        start = end or start + 1
-    return tokens + _by_dictionary(text[rest:], known)
+    return tokens + _by_dictionary(text[rest:], lexicon)
 
 
-def _by_dictionary(text: str, known: set[str]) -> list[str]:
+def _by_dictionary(text: str, lexicon: Lexicon) -> list[str]:
     tokens: list[str] = []
     for word in rjieba.cut(text, False):  # Without guessing at new words.
-        for piece in _unglued(word, known) if word != " " else ():
-            if tokens and len(tokens[-1] + piece) == 2 and tokens[-1] + piece in known:
+        for piece in _unglued(word, lexicon) if word != " " else ():
+            if tokens and len(pair := tokens[-1] + piece) == 2 and pair in lexicon.copied:
                 tokens[-1] += piece
             else:
                 tokens.append(piece)
     return tokens
 
 
-def _unglued(word: str, known: set[str]) -> Iterator[str]:
+@lru_cache(maxsize=65_536)
+def _unglued(word: str, lexicon: Lexicon) -> tuple[str, ...]:
+    known = lexicon.copied
     if word in known:
-        yield word
-    elif (counted := _COUNTED.match(word)) and word[2:] in ("", *known.intersection([word[2:]])):
-        yield from filter(None, (*counted.groups(), word[2:]))
-    elif word[:-1] in known and (affixed := _AFFIXED.fullmatch(word)) and affixed[3]:
-        yield from (word[:-1], word[-1])
-    elif (affixed := _AFFIXED.fullmatch(word)) and affixed[2] in known:
-        yield from filter(None, affixed.groups())
-    else:
-        yield word
+        return (word,)
+    if (counted := _COUNTED.match(word)) and word[2:] in ("", *known.intersection([word[2:]])):
+        return tuple(filter(None, (*counted.groups(), word[2:])))
+    affixed = _AFFIXED.fullmatch(word)
+    if affixed and affixed[3] and word[:-1] in known:
+        return word[:-1], word[-1]
+    return tuple(filter(None, affixed.groups())) if affixed and affixed[2] in known else (word,)

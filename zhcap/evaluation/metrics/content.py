@@ -47,6 +47,7 @@ def statistics(captions: Sequence[Terms], references: Sequence[Sequence[Terms]])
     return rows
 
 
+@lru_cache(maxsize=65_536)  # People and captioners both repeat their sentences.
 def _distinct_terms(text: str) -> Terms:
     return tuple(dict.fromkeys(terms(text)))
 
