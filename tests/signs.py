@@ -16,4 +16,4 @@ def written(size, *lines, paper="white", ink="black"):
 
 def shop_sign():
     lines = ("兰州拉面", 90, (240, 120)), ("订餐电话13800138000", 22, (240, 220))
-    return written((480, 300), *lines, paper="darkred", ink="gold")
+    return written((480, 300), *lines, paper="darkgreen", ink="white")
