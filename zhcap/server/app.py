@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -24,8 +24,9 @@ _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/htm
 
 
 def create_app(served: Served, loopback: bool, token: str | None) -> ASGIApp:
-    # FastAPI's own documentation pages load their scripts from other hosts.
-    app = FastAPI(title="zhcap", version=__version__, docs_url=None, redoc_url=None)
+    # FastAPI's own documentation pages load their scripts from other hosts. With no
+    # `openapi_url` it has none, in any version.
+    app = FastAPI(title="zhcap", version=__version__, openapi_url=None)
     app.include_router(captioning_routes(served))
     app.include_router(search_routes(served))
     if served.folder:
@@ -34,6 +35,10 @@ def create_app(served: Served, loopback: bool, token: str | None) -> ASGIApp:
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(PAGE / "index.html")
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> Response:
+        return JSONResponse(app.openapi())
 
     @app.get("/page/font.otf", include_in_schema=False)
     async def font() -> Response:
